@@ -1,0 +1,1 @@
+"""Dagster definitions: the study resource, jobs and the new-files sensor."""

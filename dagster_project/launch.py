@@ -1,0 +1,33 @@
+"""Running a job in this process, recorded in the study's Dagster history."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+
+from traplake.dagster_project.definitions import defs
+from traplake.dagster_project.resources import dagster_home
+from traplake.lake.run import Run
+
+
+def launch(run: Run, job: str, **options: Any) -> Sequence[Exception]:
+    """Run a job with `execute_in_process`'s options. Returns the exception of each asset that failed."""
+    errors: list[Exception] = []
+
+    @dg.failure_hook
+    def collect(context: dg.HookContext) -> None:
+        error = context.op_exception
+        while isinstance(error, dg.Failure | dg.DagsterError) and isinstance(error.__cause__, Exception):
+            error = error.__cause__
+        if isinstance(error, Exception) and not isinstance(error, dg.Failure):
+            errors.append(error)
+
+    quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    with dg.DagsterInstance.from_config(str(dagster_home(run.study))) as instance:
+        defs.resolve_job_def(job).with_hooks({collect}).execute_in_process(
+            instance=instance,
+            resources={"study": dg.ResourceDefinition.hardcoded_resource(run)},
+            raise_on_error=False,
+            **{**options, "run_config": {**quiet, **options.get("run_config", {})}},
+        )
+    return errors

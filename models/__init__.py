@@ -1,0 +1,1 @@
+"""Detectors and classifiers, their training and their tracking in MLflow."""

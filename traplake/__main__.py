@@ -1,0 +1,3 @@
+from traplake.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Individuals per taxon, from reads and image counts."""

@@ -1,0 +1,1 @@
+"""Declared tables, keyed work and the published DuckDB snapshot."""

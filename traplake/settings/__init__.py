@@ -1,0 +1,1 @@
+"""The sections of study.toml, one module each."""

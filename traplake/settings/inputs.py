@@ -1,0 +1,46 @@
+"""Where a study's inputs are, and how its sample sheet is read."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from traplake.settings.section import Locations, Section
+
+
+class AnnotationFile(Section):
+    file: str
+    split: Literal["train", "val", "test"] | None = None
+
+
+class Inputs(Section):
+    """Paths from this folder, or URLs. Every input is optional, and none is ever written to."""
+
+    samples: str | None = Field(None, description="Sample sheet: CSV, TSV or xlsx, one row per sample.")
+    images: Locations = Field([], description="Folders of photos, named CODE.jpg or CODE_2.jpg.")
+    photo_sheet: str | None = Field(None, description="Overrides what the photos' names suggest.")
+    annotations: list[AnnotationFile] = Field(
+        [], description='COCO files, such as [{file = "train.json", split = "train"}].'
+    )
+    specimens: Locations = Field([], description="BOLD exports of the sorted specimens.")
+    reads: Locations = Field([], description="Folders of FASTQ files.")
+    library_sheet: str | None = Field(None, description="Overrides what the FASTQ names suggest.")
+    reference: str | None = Field(None, description="Named barcodes, as FASTA or a table.")
+    spike_ins: str | None = Field(None, description="Taxa or sequences that were added to the samples.")
+    read_table: str | None = Field(None, description="Reads as OTUs × samples, instead of FASTQ.")
+    read_taxa: str | None = Field(None, description="The ranks of the read table's OTUs.")
+    counts: str | None = Field(None, description="Image counts made elsewhere: sample, [taxon,] count.")
+    sorted: str | None = Field(None, description="True counts, for calibration: sample, taxon, count.")
+
+
+class SampleSettings(Section):
+    """How the sample sheet is read."""
+
+    columns: dict[str, str] = Field(
+        {}, description='Columns with unusual names, such as {sample_code = "Jar", site = "Meadow"}.'
+    )
+    date_order: Literal["day-first", "month-first"] | None = Field(
+        None, description='"day-first" or "month-first", for sheets where 01/02/2024 could be either.'
+    )
+    fully_sorted: bool | list[str] = Field(
+        False, description="Samples whose specimens are a true count: true for all, or a list of codes."
+    )

@@ -1,0 +1,7 @@
+"""The [taxonomy] section."""
+
+from traplake.settings.section import Section
+
+
+class TaxonomySettings(Section):
+    """Checklists that add ranks to BOLD's."""

@@ -1,0 +1,1 @@
+"""Readers and downloads: everything that turns outside formats into tables."""

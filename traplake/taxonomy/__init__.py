@@ -1,0 +1,1 @@
+"""One taxonomy for every table's names."""

@@ -1,0 +1,1 @@
+"""Photos, masks, their traits and their scores."""
