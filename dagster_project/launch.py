@@ -4,10 +4,29 @@ from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
+from dagster._core.instance.ref import InstanceRef
 
 from traplake.dagster_project.definitions import defs
 from traplake.dagster_project.resources import dagster_home
 from traplake.lake.run import Run
+from traplake.study import Study
+
+
+def _instance(study: Study) -> dg.DagsterInstance:
+    home = dagster_home(study)
+    overrides = {
+        "event_log_storage": {
+            "module": "traplake.dagster_project.event_log",
+            "class": "PooledEventLog",
+            "config": {"base_dir": str(home / "history" / "runs")},
+        },
+        # Capturing each step's output would take the terminal from the progress bars.
+        "compute_logs": {
+            "module": "dagster._core.storage.noop_compute_log_manager",
+            "class": "NoOpComputeLogManager",
+        },
+    }
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
 
 
 def launch(run: Run, job: str, **options: Any) -> Sequence[Exception]:
@@ -23,7 +42,7 @@ def launch(run: Run, job: str, **options: Any) -> Sequence[Exception]:
             errors.append(error)
 
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    with dg.DagsterInstance.from_config(str(dagster_home(run.study))) as instance:
+    with _instance(run.study) as instance:
         defs.resolve_job_def(job).with_hooks({collect}).execute_in_process(
             instance=instance,
             resources={"study": dg.ResourceDefinition.hardcoded_resource(run)},

@@ -35,7 +35,5 @@ def _dangling(lake: Lake, source: Table, column: Column, target: Table, target_c
     lost = values.join(lake.scan(target), left_on=column.name, right_on=target_column, how="anti").collect()
     if lost.is_empty():
         return []
-    example = lost.to_series().min()
-    return [
-        f"{len(lost):,} values of `{source.name}.{column.name}`, such as {example!s}, are not in `{target.name}`."
-    ]
+    name, example = f"{source.name}.{column.name}", lost.to_series().min()
+    return [f"{len(lost):,} values of `{name}`, such as {example!s}, are not in `{target.name}`."]

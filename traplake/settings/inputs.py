@@ -31,6 +31,11 @@ class Inputs(Section):
     counts: str | None = Field(None, description="Image counts made elsewhere: sample, [taxon,] count.")
     sorted: str | None = Field(None, description="True counts, for calibration: sample, taxon, count.")
 
+    def locations(self) -> list[str]:
+        """Every file and folder that is named here."""
+        given = [item for _, value in self for item in (value if isinstance(value, list) else [value])]
+        return [item.file if isinstance(item, AnnotationFile) else item for item in given if item]
+
 
 class SampleSettings(Section):
     """How the sample sheet is read."""

@@ -125,7 +125,7 @@ def _date(text: str, day_first: bool | None) -> datetime.date | None:
             return datetime.date(year if year > 99 else parser.parserinfo().convertyear(year), month, day)
         if re.fullmatch(r"\d{5}([.,]\d+)?", text):
             return _SPREADSHEET_EPOCH + datetime.timedelta(int(text[:5]))
-        if match := re.match(r"(\d{4})[./-]?(\d{1,2})[./-]?(\d{1,2})\b", text):
+        if match := re.match(r"(\d{4})[./-]?(\d{1,2})[./-]?(\d{1,2})(?!\d)", text):
             if len(text) >= 8:
                 return datetime.date(*map(int, match.groups()))
             return None

@@ -5,9 +5,12 @@ import polars as pl
 from traplake.errors import DataError, Problem
 from traplake.sources import cells
 from traplake.sources.codes import SAMPLE_COLUMN_NAMES, SampleCodes, listed, unmatched
-from traplake.sources.tabular import LINE, has_column, read_sheet
+from traplake.sources.tabular import LINE, has_column, is_total, read_sheet
 
-_COUNT_NAMES = ("count", "counts", "individuals", "individual_count", "abundance", "specimens", "number", "n", "total")  # fmt: skip
+_COUNT_NAMES = (
+    *("count", "counts", "individuals", "individual_count", "abundance"),
+    *("specimens", "number", "n", "total"),
+)
 _TAXON_NAMES = (
     *("taxon", "taxa", "otu", "otu_id", "cluster", "scientific_name", "group"),
     *("species", "genus", "family", "order", "class"),
@@ -49,4 +52,18 @@ def read_counts(location: str, codes: SampleCodes) -> tuple[pl.DataFrame, list[P
         )
         problems.append(Problem("warning", message, code))
     usable = frame.join(pl.concat([repeated, empty]), on="sample_code", how="anti")
+    usable = _totals_as_remainders(usable, location)
     return usable.group_by("sample_code", "taxon").agg(pl.col("count").sum()), problems
+
+
+def _totals_as_remainders(frame: pl.DataFrame, location: str) -> pl.DataFrame:
+    """A sample's row labelled Total keeps only the animals that its other rows do not name."""
+    total = pl.col("taxon").is_in([t for t in frame["taxon"].unique() if is_total(t)]).fill_null(False)
+    named = pl.col("count").filter(~total).sum().over("sample_code")
+    frame = frame.with_columns(
+        count=pl.when(total).then(pl.col("count") - named).otherwise("count"),
+        taxon=pl.when(~total).then("taxon"),
+    )
+    if len(short := frame.filter(pl.col("count") < 0)):
+        raise DataError(f"{location}, line {short[LINE][0]}: the total is less than its parts. Correct it.")
+    return frame

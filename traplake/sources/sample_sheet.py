@@ -16,7 +16,10 @@ LONGEST_TRAPPING_DAYS = 366
 # In order of preference; case, spaces and punctuation do not matter.
 USUAL_NAMES = {
     "sample_code": SAMPLE_COLUMN_NAMES,
-    "site": ("site", "site_id", "site_name", "site_code", "locality", "location", "location_id", "plot_id", "plot"),
+    "site": (
+        *("site", "site_id", "site_name", "site_code"),
+        *("locality", "location", "location_id", "plot_id", "plot"),
+    ),
     "trap_id": ("trap_id", "trap", "trap_code", "trap_name", "equipment_code"),
     "latitude": (
         *("latitude", "lat", "decimal_latitude", "dec_lat"),
@@ -40,7 +43,7 @@ USUAL_NAMES = {
         *("wet_mass", "wet_weight", "weight", "biomass"),
     ),
     "fully_sorted": ("fully_sorted",),
-}  # fmt: skip
+}
 
 _RANGES = {"latitude": (-90, 90), "longitude": (-180, 180), "trap_days": (0, 1e4), "wet_mass_g": (0, 1e6)}
 

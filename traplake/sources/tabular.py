@@ -38,6 +38,11 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def is_total(label: object) -> bool:
+    """Whether a row or column with this label sums the others, as spreadsheets often have one."""
+    return fold(str(label)) in ("total", "totals", "sum", "grandtotal")
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A table's cells as trimmed text, null where empty, under the names in its header."""
@@ -119,6 +124,7 @@ def read_sheet(location: str, is_header: HeaderTest | None = None, worksheet: st
 
     The header is the first full row that passes `is_header`, or else the first full row. A header
     one cell short, as R writes it, gets an unnamed first column. Unnamed columns are `column N`.
+    A last row labelled Total is left out.
     """
     content = read_content(location)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -220,6 +226,8 @@ def _sheet(location: str, rows: Iterator[Row], separator: str | None, is_header:
                 yield line, (cells if len(cells) == len(names) else (cells + [""] * len(names))[: len(names)])
 
     frame = _to_frame(fitted(), names)
+    if len(frame) > 1 and is_total(next(cell for cell in frame.row(-1) if cell is not None)):
+        frame = frame.head(-1)
     unused = [name for name, cell in zip(names, header, strict=True) if not cell.strip()]
     return Sheet(location, frame.drop(n for n in unused if frame[n].is_null().all()), separator)
 

@@ -39,7 +39,7 @@ GIVEN_COUNTS = Table(
     key=("sample_code", "taxon"),
     columns=(
         SAMPLE_CODE,
-        Column("taxon", TEXT, "The group counted; null for a row without one."),
+        Column("taxon", TEXT, "The group counted; null for animals in no group. A sample's rows add up."),
         Column("count", NUMBER, "Individuals."),
     ),
 )
