@@ -1,0 +1,38 @@
+PYTHON ?= $(firstword $(shell command -v python3.11) python3)
+CONDA ?= micromamba
+BIN := .venv/bin
+MODELS := .env-models
+
+.PHONY: demo test test-models lint docs
+
+demo: .venv/.base
+	$(BIN)/traplake demo
+
+test: .venv/.test
+	$(BIN)/python -m pytest -n auto --dist loadfile --ignore tests/models
+
+# Training and the paper's models, on conda-forge's torch and Detectron2.
+test-models: $(MODELS)/.ready
+	$(CONDA) run -p ./$(MODELS) python -m pytest tests/models
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: .venv/.base
+	$(BIN)/python docs/write_schema.py
+
+.venv/.base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/.test: .venv/.base
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+	touch $@
+
+$(MODELS)/.ready: environment.yml pyproject.toml
+	$(CONDA) env create --yes --quiet --prefix ./$(MODELS) --file environment.yml
+	$(MODELS)/bin/python -m pip install --quiet --editable '.[zoo,test]'
+	touch $@
