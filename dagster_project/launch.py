@@ -11,6 +11,8 @@ from traplake.dagster_project.resources import dagster_home
 from traplake.lake.run import Run
 from traplake.study import Study
 
+_FROM_CLI = {"traplake/launcher": "cli"}
+
 
 def _instance(study: Study) -> dg.DagsterInstance:
     home = dagster_home(study)
@@ -29,6 +31,13 @@ def _instance(study: Study) -> dg.DagsterInstance:
     return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
 
 
+def _close_killed_runs(instance: dg.DagsterInstance) -> None:
+    """This process holds the study's lock, so an earlier command that never ended was killed."""
+    unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
+    for killed in instance.get_runs(dg.RunsFilter(tags=_FROM_CLI, statuses=unfinished)):
+        instance.report_run_failed(killed, "The process was killed.")
+
+
 def launch(run: Run, job: str, **options: Any) -> Sequence[Exception]:
     """Run a job with `execute_in_process`'s options. Returns the exception of each asset that failed."""
     errors: list[Exception] = []
@@ -43,10 +52,15 @@ def launch(run: Run, job: str, **options: Any) -> Sequence[Exception]:
 
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with _instance(run.study) as instance:
+        _close_killed_runs(instance)
         defs.resolve_job_def(job).with_hooks({collect}).execute_in_process(
             instance=instance,
             resources={"study": dg.ResourceDefinition.hardcoded_resource(run)},
             raise_on_error=False,
-            **{**options, "run_config": {**quiet, **options.get("run_config", {})}},
+            **{
+                **options,
+                "run_config": {**quiet, **options.get("run_config", {})},
+                "tags": {**_FROM_CLI, **options.get("tags", {})},
+            },
         )
     return errors

@@ -12,18 +12,11 @@ from traplake.study import Study
 
 STUDY_VARIABLE = "TRAPLAKE_STUDY"
 
-_INSTANCE_SETTINGS = """\
-telemetry:
-  enabled: false
-# One run writes to a study at a time.
-concurrency:
-  runs:
-    max_concurrent_runs: 1
-"""
+_INSTANCE_SETTINGS = "telemetry:\n  enabled: false\n"
 
 
 class StudyResource(dg.ConfigurableResource[Run]):
-    """The study in `directory`, locked for the length of a run."""
+    """The study in `directory`, locked for the length of a run. A second run waits its turn."""
 
     directory: str
     cluster: str | None = None
@@ -31,7 +24,7 @@ class StudyResource(dg.ConfigurableResource[Run]):
 
     @contextlib.contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Run]:
-        with open_run(Study.load(self.directory), self.cluster) as run:
+        with open_run(Study.load(self.directory), self.cluster, wait=True) as run:
             yield run
 
 

@@ -124,11 +124,11 @@ class Run:
 
 
 @contextlib.contextmanager
-def open_run(study: Study, cluster: str | None = None) -> Iterator[Run]:
+def open_run(study: Study, cluster: str | None = None, wait: bool = False) -> Iterator[Run]:
     """The right to write a study's lake. The system frees the lock if the process dies."""
-    lock = filelock.FileLock(study.directory / ".lock", timeout=0, is_singleton=True)
+    lock = filelock.FileLock(study.directory / ".lock", is_singleton=True)
     try:
-        lock.acquire()
+        lock.acquire(blocking=wait)
     except filelock.Timeout as error:
         raise DataError(f"Another run is writing to {study.directory}. Wait for it to end.") from error
     try:
