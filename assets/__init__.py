@@ -3,12 +3,22 @@
 Steps import the library inside their functions, so that a run with nothing to do loads none of it.
 """
 
-from traplake.assets import abundance, classifier, dna, downloads, leaderboard, samples, specimens, vision
+from traplake.assets import (
+    abundance,
+    classifier,
+    dna,
+    downloads,
+    leaderboard,
+    publish,
+    samples,
+    specimens,
+    vision,
+)
 from traplake.lake.step import Flow, Step
 
 FLOW = Flow(
     value
-    for module in (downloads, samples, specimens, dna, vision, classifier, abundance, leaderboard)
+    for module in (downloads, samples, specimens, dna, vision, classifier, abundance, leaderboard, publish)
     for value in vars(module).values()
     if isinstance(value, Step)
 )
