@@ -9,6 +9,7 @@ from traplake.assets import (
     dna,
     downloads,
     leaderboard,
+    massid45,
     publish,
     samples,
     specimens,
@@ -18,7 +19,18 @@ from traplake.lake.step import Flow, Step
 
 FLOW = Flow(
     value
-    for module in (downloads, samples, specimens, dna, vision, classifier, abundance, leaderboard, publish)
+    for module in (
+        downloads,
+        samples,
+        specimens,
+        massid45,
+        dna,
+        vision,
+        classifier,
+        abundance,
+        leaderboard,
+        publish,
+    )
     for value in vars(module).values()
     if isinstance(value, Step)
 )

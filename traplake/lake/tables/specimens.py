@@ -1,9 +1,16 @@
 """Individually barcoded specimens and the taxonomy."""
 
-from traplake.lake.schema import TEXT, Column, Table
+import polars as pl
+
+from traplake.lake.schema import INTEGER, TEXT, Column, Table
 from traplake.lake.tables.common import rank_columns
 
 BOLD_RANKS = ("kingdom", "phylum", "class", "order", "family", "subfamily", "genus", "species")
+TAXON_RANKS = (
+    *("kingdom", "phylum", "subphylum", "class", "order", "suborder", "infraorder", "informal_group"),
+    *("superfamily", "family", "subfamily", "genus", "species"),
+)
+"""The twelve ranks of MassID45's paper, and the level that holds its "microlepidoptera"."""
 
 FIELD_ID_SPELLINGS = Table(
     "field_id_spellings",
@@ -39,5 +46,51 @@ SPECIMEN_IMAGES = Table(
         Column("uri", TEXT, "The photo: a URL, or a path from the study's folder."),
         Column("licence", TEXT, "The photo's licence, in its owner's words."),
         Column("credit", TEXT, "Who holds the copyright."),
+    ),
+)
+
+SPECIMENS_LEFT_OUT = Table(
+    "specimens_left_out",
+    "Specimens of the BOLD files that are not in `specimens`.",
+    key=("reason", "field_id"),
+    columns=(
+        Column("reason", TEXT, "`sample not taken` (see downloads.samples) or `no ID`."),
+        Column("field_id", TEXT, "Their bulk sample."),
+        Column("count", INTEGER, "Specimens."),
+    ),
+)
+
+_TAXON_ID = Column("taxon_id", TEXT, "The taxon.", refers_to="taxa.taxon_id")
+
+TAXA = Table(
+    "taxa",
+    "Every taxon that the study names, and its ancestors. Homonyms are separate rows: group by `taxon_id`.",
+    key=("taxon_id",),
+    columns=(
+        Column("taxon_id", TEXT, "The name and a digest of the lineage."),
+        Column("parent_id", TEXT, "The nearest named ancestor.", refers_to="taxa.taxon_id"),
+        Column("rank", TEXT, "The name of the lineage column that the taxon ends in."),
+        Column("rank_level", INTEGER, "That rank's place, from 1 for kingdom to 13 for species."),
+        Column("name", TEXT, "Its name."),
+        *rank_columns(TAXON_RANKS),
+        Column("lineage_ids", pl.List(TEXT), "Its ancestors and itself. Unnest it to roll up to every rank."),
+    ),
+)
+
+TAXON_LINEAGES = Table(
+    "taxon_lineages",
+    "The taxon of each lineage as `specimens` or `variant_taxa` spells it. The lineage_of_ views join on it.",
+    key=BOLD_RANKS,
+    columns=(*rank_columns(BOLD_RANKS), _TAXON_ID),
+)
+
+TAXON_NAMES = Table(
+    "taxon_names",
+    "The taxon of each bare name, as in `annotations`, `given_counts` and `sorted_counts`.",
+    key=("name",),
+    columns=(
+        Column("name", TEXT, "As given."),
+        _TAXON_ID,
+        Column("status", TEXT, "`ok`; `ambiguous`, with the homonyms' common ancestor; or `unknown`."),
     ),
 )
