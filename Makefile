@@ -2,6 +2,8 @@ PYTHON ?= $(firstword $(shell command -v python3.11) python3)
 CONDA ?= micromamba
 BIN := .venv/bin
 MODELS := .env-models
+# The version that the paper's authors used, as an oracle. Its own pins are too old to install.
+SAHI := sahi==0.11.18 pybboxes==0.1.6
 
 .PHONY: demo test test-models lint docs
 
@@ -30,9 +32,11 @@ docs: .venv/.base
 
 .venv/.test: .venv/.base
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps $(SAHI)
 	touch $@
 
 $(MODELS)/.ready: environment.yml pyproject.toml
 	$(CONDA) env create --yes --quiet --prefix ./$(MODELS) --file environment.yml
 	$(MODELS)/bin/python -m pip install --quiet --editable '.[zoo,test]'
+	$(MODELS)/bin/python -m pip install --quiet --no-deps $(SAHI)
 	touch $@

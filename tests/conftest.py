@@ -1,4 +1,5 @@
 import os
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,16 @@ class Outcome:
     code: int
     out: str
     err: str
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_services(tmp_path_factory):
+    """Downloads go to a loopback port where nothing listens, unless a test starts its own server."""
+    with socket.socket() as silent, pytest.MonkeyPatch.context() as patch:
+        silent.bind(("127.0.0.1", 0))
+        patch.setenv("TRAPLAKE_MIRROR", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        patch.setenv("TRAPLAKE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,8 @@ class Study:
 
     @property
     def inputs(self) -> Inputs:
-        return self.settings.inputs
+        """Those that study.toml names, and the downloaded ones once they are there."""
+        return self.settings.downloads.added_to(self.settings.inputs, self.directory)
 
     @property
     def lake(self) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -14,6 +15,9 @@ import fsspec
 from traplake.errors import DataError
 
 PARTIAL_SUFFIX = ".partial"
+_CREDENTIALS = re.compile(
+    r"://[^/:@]*:(?!\d+/)[^@]*@|[?&][\w-]*(signature|sig|token|key|secret)=", re.IGNORECASE
+)
 
 
 def is_url(location: str) -> bool:
@@ -24,6 +28,12 @@ def filesystem(location: str) -> tuple[Any, str]:
     """The filesystem of a location and the path within it. Wildcards in a name are plain text."""
     if not is_url(location):
         return fsspec.filesystem("file"), Path(location).absolute().as_posix()
+    if _CREDENTIALS.search(location):
+        # A location is copied into study.toml, tables and logs, so this message does not repeat it.
+        raise DataError(
+            f"A {location.partition('://')[0]} URL holds a password or a signature, which a study must not "
+            "store. Take it out, and give it through the environment or fsspec's configuration."
+        )
     try:
         return fsspec.core.url_to_fs(location, use_listings_cache=False)
     except (ImportError, ValueError) as error:
