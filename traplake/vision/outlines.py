@@ -1,0 +1,43 @@
+"""A mask's outline, and the sizes taken from it."""
+
+import cv2
+import numpy as np
+
+from traplake.vision.detections import Detections, Numbers
+
+
+def outline(masks: Detections, index: int) -> list[float]:
+    """One ring, as x, y, x, y…, that covers the mask's own pixels when drawn again.
+
+    Holes and loose parts are joined to it by cuts of no width, since Label Studio would make an
+    object of each ring.
+    """
+    if not masks.areas[index]:
+        return []
+    # At twice the size, contours keep to the right side of each pixel's centre, also along thin legs.
+    doubled = masks.crop(index).view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+    contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    rings = [_corners(contour[:, 0]) for contour in sorted(contours, key=len, reverse=True)]
+    whole = rings[0]
+    for ring in rings[1:]:
+        near = np.square(whole - ring[0]).sum(axis=1).argmin()
+        start = np.square(ring - whole[near]).sum(axis=1).argmin()
+        whole = np.concatenate([whole[: near + 1], ring[start:], ring[: start + 1], whole[near:]])
+    return (whole + masks.bounds[index, :2]).ravel().tolist()
+
+
+def _corners(contour: Numbers) -> Numbers:
+    corners = (contour + 1) // 2
+    return corners[(corners != np.roll(corners, 1, axis=0)).any(axis=1)].astype(np.float64)
+
+
+def lengths_and_widths(masks: Detections) -> Numbers:
+    """Rows of the long and the short side of the smallest rectangle around each mask; NaN if it is empty."""
+    x, top, bottom = masks.runs.T
+    centres = np.stack([x, top, x, bottom - 1], axis=1).reshape(-1, 2)
+    sides = np.full((len(masks), 2), np.nan)
+    for index in np.flatnonzero(masks.areas):
+        points = centres[2 * masks.offsets[index] : 2 * masks.offsets[index + 1]]
+        sides[index] = cv2.minAreaRect(points - points[0])[1]
+    # The rectangle goes through the centres of the outermost pixels.
+    return np.sort(sides, axis=1)[:, ::-1].round(3) + 1

@@ -1,0 +1,185 @@
+"""Detections against the truth: COCO's AP without its cap on detections, F1 and count error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import hotcoco
+import numpy as np
+from numpy.typing import NDArray
+
+from traplake.vision import rle
+from traplake.vision.detections import Detections, Integers, Numbers
+
+Kind = Literal["mask", "box"]
+
+IOUS = tuple(np.linspace(0.5, 0.95, 10).tolist())
+SIZE_BINS = {"all": (0.0, 1e10), "tiny": (0.0, 144.0), "small": (144.0, 1024.0), "large": (1024.0, 1e10)}
+"""Areas in pixels. A bin holds its lower end and not its upper."""
+
+_PAPER_CAP = 1000
+
+
+@dataclass(frozen=True)
+class Matches:
+    """One photo's detections by falling score. Arrays are size bin × IoU × detection."""
+
+    order: Integers
+    """Each detection's position in the `Detections` that was scored."""
+    scores: Numbers
+    truth: NDArray[np.int32]
+    """The position of the true object that it matches, or -1."""
+    ignored: NDArray[np.bool_]
+    """Neither right nor wrong: it belongs to another size bin, or lies on a crowd."""
+    true_counts: Integers
+    """True objects in each size bin."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What each distinct score gives as the threshold, from the highest down."""
+
+    thresholds: Numbers
+    precision: Numbers
+    recall: Numbers
+    f1: Numbers
+
+
+def kind_of(masks: Sequence[Detections]) -> Kind:
+    """`box` if all of these came from boxes without outlines."""
+    shapes = [part.data.get("shape") for part in masks if len(part)]
+    only_boxes = all(shape is not None and np.isin(shape, ("box", "none")).all() for shape in shapes)
+    return "box" if shapes and only_boxes else "mask"
+
+
+def match(
+    truth: Detections,
+    found: Detections,
+    kind: Kind = "mask",
+    ious: Sequence[float] = IOUS,
+    paper: bool = False,
+) -> Matches:
+    """Match one photo as COCO does, ignoring classes.
+
+    `paper` repeats the MassID45 authors' code: at most 1,000 detections, size bins that hold both
+    ends, and a detection's size taken from its box.
+    """
+    order = np.argsort(-found.scores, kind="stable")[: _PAPER_CAP if paper else None]
+    found = found[order]
+    true_areas = truth.data.get("area", truth.areas)
+    crowd = truth.data.get("crowd", np.zeros(len(truth), bool))
+    bins = [[low, high if paper else np.nextafter(high, 0)] for low, high in SIZE_BINS.values()]
+    true_counts = np.array(
+        [(~crowd & (true_areas >= low) & (true_areas <= high)).sum() for low, high in bins]
+    )
+    matched = np.full((len(bins), len(ious), len(found)), -1, np.int32)
+    ignored = np.zeros(matched.shape, bool)
+    if len(found):
+        boxed = paper or kind_of([found]) == "box"
+        areas = np.prod(found.boxes[:, 2:] - found.boxes[:, :2], axis=1) if boxed else found.areas
+        evaluation = hotcoco.COCOeval(
+            _dataset(truth, kind, true_areas, crowd),
+            _dataset(found, kind, areas, np.zeros(len(found), bool)),
+            "segm" if kind == "mask" else "bbox",
+        )
+        settings = evaluation.params
+        settings.iou_thrs, settings.max_dets = list(ious), [len(found)]
+        settings.area_rng, settings.area_rng_lbl = bins, list(SIZE_BINS)
+        evaluation.evaluate()
+        # A size bin that holds neither a true object nor a detection has no result.
+        ignored[:] = True
+        for result in filter(None, evaluation.eval_imgs):
+            at = bins.index(result["aRng"])
+            matched[at], ignored[at] = np.array(result["dtMatches"]) - 1, result["dtIgnore"]
+    return Matches(order, found.scores, matched, ignored, true_counts)
+
+
+def _dataset(masks: Detections, kind: Kind, areas: NDArray[Any], crowd: NDArray[Any]) -> hotcoco.COCO:
+    width, height = masks.size
+    boxes = np.hstack([masks.boxes[:, :2], masks.boxes[:, 2:] - masks.boxes[:, :2]])
+    rows = zip(boxes.tolist(), areas.tolist(), crowd.tolist(), masks.scores.tolist(), strict=True)
+    entries = [
+        {
+            "id": at,
+            "image_id": 1,
+            "category_id": 1,
+            "bbox": box,
+            "area": area,
+            "iscrowd": int(many),
+            "score": score,
+        }
+        for at, (box, area, many, score) in enumerate(rows, 1)
+    ]
+    if kind == "mask":
+        for entry, counts in zip(entries, rle.encode(masks), strict=True):
+            entry["segmentation"] = {"size": [height, width], "counts": counts}
+    images = [{"id": 1, "width": width, "height": height}]
+    return hotcoco.COCO(
+        {"images": images, "categories": [{"id": 1, "name": "animal"}], "annotations": entries}
+    )
+
+
+def average_precisions(photos: Sequence[Matches]) -> Numbers:
+    """AP by size bin and IoU; NaN for a bin without true objects."""
+    scores = np.concatenate([photo.scores for photo in photos])
+    right = np.concatenate([photo.truth >= 0 for photo in photos], axis=2)
+    ignored = np.concatenate([photo.ignored for photo in photos], axis=2)
+    true_counts = np.sum([photo.true_counts for photo in photos], axis=0)
+    table = np.full(right.shape[:2], np.nan)
+    for at in np.ndindex(table.shape):
+        if count := int(true_counts[at[0]]):
+            table[at] = hotcoco.metrics.average_precision(scores, right[at], count, ignored[at])
+    return table
+
+
+def summary(photos: Sequence[Matches], *other_classes: Sequence[Matches]) -> dict[str, float | None]:
+    """ap, ap50, ap75, ap_tiny, ap_small and ap_large, averaged over classes; None where nothing is true."""
+    tables = np.stack([average_precisions(each) for each in (photos, *other_classes)], axis=-1)
+    parts = {"ap": tables[0], "ap50": tables[0, 0], "ap75": tables[0, 5]}
+    parts |= {f"ap_{name}": tables[at] for at, name in enumerate(SIZE_BINS) if at}
+    return {name: None if np.isnan(part).all() else float(np.nanmean(part)) for name, part in parts.items()}
+
+
+def curve(photos: Sequence[Matches]) -> Curve:
+    """Precision and recall at the first IoU of the matches."""
+    scores = np.concatenate([photo.scores[~photo.ignored[0, 0]] for photo in photos])
+    right = np.concatenate([photo.truth[0, 0, ~photo.ignored[0, 0]] >= 0 for photo in photos])
+    order = np.argsort(-scores, kind="stable")
+    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    hits, true_count = np.cumsum(right[order])[ends], sum(photo.true_counts[0] for photo in photos)
+    f1 = 2 * hits / (ends + 1 + true_count)
+    return Curve(scores[order][ends], hits / (ends + 1), hits / max(true_count, 1), f1)
+
+
+def best_threshold(photos: Sequence[Matches]) -> float:
+    """The score that gives the best F1, or 0 if nothing was detected."""
+    points = curve(photos)
+    return float(points.thresholds[points.f1.argmax()]) if len(points.f1) else 0.0
+
+
+def at_threshold(photos: Sequence[Matches], threshold: float) -> dict[str, float | None]:
+    """Counts, F1 and recall by size at the first IoU of the matches; None in place of 0 ÷ 0.
+
+    `count_error` is the photos' absolute errors, summed, as a share of the true count.
+    """
+
+    def share(part: float, whole: float) -> float | None:
+        return float(part / whole) if whole else None
+
+    kept = [(photo.scores >= threshold) & ~photo.ignored[:, 0] for photo in photos]
+    hits = sum(
+        (keep & (photo.truth[:, 0] >= 0)).sum(axis=1) for keep, photo in zip(kept, photos, strict=True)
+    )
+    predicted = np.array([keep[0].sum() for keep in kept])
+    true = np.array([photo.true_counts for photo in photos])
+    recalls = [share(*pair) for pair in zip(np.asarray(hits), true.sum(axis=0), strict=True)]
+    found = np.asarray(hits)[0]
+    return {
+        "true_count": int(true[:, 0].sum()),
+        "predicted_count": int(predicted.sum()),
+        "count_error": share(np.abs(predicted - true[:, 0]).sum(), true[:, 0].sum()),
+        "f1": share(2 * found, predicted.sum() + true[:, 0].sum()),
+        "precision": share(found, predicted.sum()),
+        "recall": recalls[0],
+        **{f"recall_{name}": recalls[at] for at, name in enumerate(SIZE_BINS) if at},
+    }
