@@ -1,0 +1,71 @@
+"""A tile predictor run over a whole photo, under one of the two protocols."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from traplake.models.tile_model import TilePredictor
+from traplake.vision.detections import Detections, Integers, Pixels
+from traplake.vision.tiles import PAPER_OVERLAP, PAPER_SIZE, tile_grid
+
+if TYPE_CHECKING:
+    from traplake.models.detector import Choice
+    from traplake.study import Study
+
+Protocol = Literal["standard", "paper"]
+
+PAPER_FLOOR = 0.25
+
+
+@dataclass(frozen=True)
+class Sliced:
+    """A detector under the `standard` protocol: views are merged on their masks, which stay as predicted."""
+
+    predictor: TilePredictor
+    size: int = PAPER_SIZE
+    overlap: float = PAPER_OVERLAP
+    threshold: float = 0.5
+
+    def __call__(self, pixels: Pixels) -> Detections:
+        from traplake.vision.merge import merge_views
+
+        return merge_views(*tile_views(pixels, self.predictor, self.size, self.overlap))
+
+
+@dataclass(frozen=True)
+class SlicedAsPaper:
+    """A detector under the `paper` protocol."""
+
+    predictor: TilePredictor
+    size: int = PAPER_SIZE
+    overlap: float = PAPER_OVERLAP
+    floor: float = PAPER_FLOOR
+    swap_channels: bool = False
+
+    def __call__(self, pixels: Pixels) -> Detections:
+        from traplake.vision.merge_paper import merge_as_paper
+
+        shown = pixels[..., ::-1] if self.swap_channels else pixels
+        views, _ = tile_views(shown, self.predictor, self.size, self.overlap)
+        return merge_as_paper(views[views.scores >= self.floor])
+
+
+def tile_views(
+    pixels: Pixels, predictor: TilePredictor, size: int, overlap: float
+) -> tuple[Detections, Integers]:
+    """Every tile's masks in the photo's frame, and the tile of each."""
+    frame = pixels.shape[1], pixels.shape[0]
+    grid = tile_grid(*frame, size, overlap)
+    parts = [predictor(pixels[y0:y1, x0:x1].copy()).moved(x0, y0, frame) for x0, y0, x1, y1 in grid.tolist()]
+    return Detections.concatenate(frame, parts), np.repeat(grid, [len(part) for part in parts], axis=0)
+
+
+def load(choice: "Choice", study: "Study | None") -> Sliced:
+    """One of the paper's seven models, for the registry."""
+    from traplake.models import paper_models
+
+    settings = paper_models.settings_of(study)
+    return Sliced(
+        paper_models.load_predictor(choice.name, study, choice.weights), settings.tile_size, settings.overlap
+    )
