@@ -1,9 +1,10 @@
 """One pass over a study: what a step's function is given."""
 
 import contextlib
+import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,11 +25,17 @@ Notes = dict[str, Any]
 
 @dataclass(frozen=True)
 class Task:
-    """Work on one photo or library. Its key is its files' digests and the settings, nothing else."""
+    """Work on one photo or library. Its key is its files' digests, its detail and the settings."""
 
     name: str
     sample_code: str | None
     uris: tuple[str, ...]
+    detail: bytes | None = None
+    """What else this task alone needs. If set, the function gets it after the locations."""
+
+    def key(self, shared: str, digests: Mapping[str, str]) -> str:
+        detail = hashlib.sha256(self.detail or b"").hexdigest()
+        return key_of(shared, [digests[uri] for uri in self.uris], detail)
 
 
 @dataclass(frozen=True)
@@ -93,13 +100,13 @@ class Run:
         """
         digests = self.files.digests(uri for task in tasks for uri in task.uris)
         shared = key_of(key)
-        wanted = {
-            task: f"work/{kind}/{key_of(shared, [digests[uri] for uri in task.uris])}.parquet"
-            for task in tasks
-        }
+        wanted = {task: f"work/{kind}/{task.key(shared, digests)}.parquet" for task in tasks}
         stored = set(self.lake.names(f"work/{kind}"))
         missing = [task for task in tasks if wanted[task] not in stored]
-        calls = [([self.locate(uri) for uri in task.uris], *arguments) for task in missing]
+        calls = [
+            ([*map(self.locate, task.uris)], *([] if task.detail is None else [task.detail]), *arguments)
+            for task in missing
+        ]
         results = Results()
         for position, outcome in track(execute(function, calls, self.cluster, threads), kind, len(calls)):
             task = missing[position]
