@@ -50,7 +50,9 @@ def update(run: Run) -> None:
     from traplake.assets import FLOW
     from traplake.lake.snapshot import is_published
     from traplake.lake.step import read_record
+    from traplake.models.tracking import relocate
 
+    relocate(run.study)
     idle = all(FLOW.current(run, step) for step in FLOW.steps) and is_published(run.lake, FLOW)
     failures = [] if idle else run_job(run, "run")
     records = (read_record(run.lake, step) for step in FLOW.steps)
