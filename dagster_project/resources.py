@@ -12,7 +12,7 @@ from traplake.study import Study
 
 STUDY_VARIABLE = "TRAPLAKE_STUDY"
 
-_INSTANCE_SETTINGS = "telemetry:\n  enabled: false\n"
+_INSTANCE_SETTINGS = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
 
 
 class StudyResource(dg.ConfigurableResource[Run]):

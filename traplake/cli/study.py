@@ -33,6 +33,10 @@ def init(
     reads: Annotated[list[str] | None, _folder("FASTQ files.")] = None,
     primers: Annotated[str | None, typer.Option(metavar="FWD,REV", help="Sequences or known names.")] = None,
     reference: Annotated[str | None, _file("Named barcodes, as FASTA or a table.")] = None,
+    reference_taxa: Annotated[
+        str | None, _file("The ranks of a reference whose headers are only ids.")
+    ] = None,
+    mock: Annotated[str | None, _file("Taxa or sequences that the mock controls should hold.")] = None,
     spike_ins: Annotated[str | None, _file("Taxa or sequences that were added to the samples.")] = None,
     read_table: Annotated[str | None, _file("Reads as OTUs × samples, instead of FASTQ.")] = None,
     read_taxa: Annotated[str | None, _file("The ranks of the read table's OTUs.")] = None,
@@ -60,6 +64,8 @@ def init(
     single = {
         "samples": samples,
         "reference": reference,
+        "reference_taxa": reference_taxa,
+        "mock": mock,
         "spike_ins": spike_ins,
         "read_table": read_table,
         "read_taxa": read_taxa,

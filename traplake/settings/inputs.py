@@ -25,6 +25,10 @@ class Inputs(Section):
     reads: Locations = Field([], description="Folders of FASTQ files.")
     library_sheet: str | None = Field(None, description="Overrides what the FASTQ names suggest.")
     reference: str | None = Field(None, description="Named barcodes, as FASTA or a table.")
+    reference_taxa: str | None = Field(
+        None, description="The ranks of a reference whose headers are only ids."
+    )
+    mock: str | None = Field(None, description="Taxa or sequences that the mock controls should hold.")
     spike_ins: str | None = Field(None, description="Taxa or sequences that were added to the samples.")
     read_table: str | None = Field(None, description="Reads as OTUs × samples, instead of FASTQ.")
     read_taxa: str | None = Field(None, description="The ranks of the read table's OTUs.")

@@ -65,11 +65,11 @@ def write_study(
     leaked = np.sum([catch.read_shares for catch in catches], axis=0)
     reads.write_library(*_mates(inputs, "Blank"), amplicons, leaked, _BLANK_PAIRS, seed)
     reads.write_reference(inputs / "reference.fasta", lineages, seed)
-    _sample_sheet(catches).write_csv(inputs / "samples.csv")
+    sample_sheet(catches).write_csv(inputs / "samples.csv")
     truth = true_counts(community)
     truth.write_csv(folder / TRUTH_FILE)
     codes = [catch.sample_code for catch in catches[:sorted_samples]]
-    write_bold_export(inputs / "specimens.tsv", _specimens(truth, codes, community, barcodes))
+    write_bold_export(inputs / "specimens.tsv", specimens(truth, codes, community, barcodes))
     return {
         "inputs": {
             "samples": "inputs/samples.csv",
@@ -87,23 +87,23 @@ def write_study(
 
 def true_counts(community: Community) -> pl.DataFrame:
     """One row per sample and species caught: `sample_code`, the ranks and `count`."""
-    return pl.DataFrame(
-        {"sample_code": catch.sample_code, **community.taxa[taxon].lineage, "count": catch.counts[taxon]}
-        for catch in community.catches
-        for taxon in np.flatnonzero(catch.counts)
-    )
+    counts = np.array([catch.counts for catch in community.catches])
+    catches, taxa = np.nonzero(counts)
+    codes = pl.DataFrame({"sample_code": [catch.sample_code for catch in community.catches]})
+    lineages = pl.DataFrame([taxon.lineage for taxon in community.taxa])
+    return codes[catches].hstack(lineages[taxa]).with_columns(count=counts[catches, taxa])
 
 
 def _mates(inputs: Path, library: str) -> tuple[Path, Path]:
     return inputs / "reads" / f"{library}.R1.fastq.gz", inputs / "reads" / f"{library}.R2.fastq.gz"
 
 
-def _sample_sheet(catches: list[Catch]) -> pl.DataFrame:
+def sample_sheet(catches: list[Catch]) -> pl.DataFrame:
     columns = ("sample_code", "site", "latitude", "longitude", "placed_on", "collected_on", "wet_mass_g")
     return pl.DataFrame({column: [getattr(catch, column) for catch in catches] for column in columns})
 
 
-def _specimens(
+def specimens(
     truth: pl.DataFrame, codes: list[str], community: Community, barcodes: list[str]
 ) -> pl.DataFrame:
     species = pl.DataFrame({"species": [taxon.species for taxon in community.taxa], "sequence": barcodes})
