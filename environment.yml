@@ -1,0 +1,14 @@
+# The environment of `make test-models`. Detectron2 has no wheels, so it and the torch that it was built for
+# come from conda-forge; traplake and its extras are then installed with pip.
+# For a GPU, ask for `detectron2=*=cuda*` and `pytorch-gpu` instead.
+name: traplake-models
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - detectron2=*=cpu*
+  - pytorch-cpu
+  - torchvision
+  - timm
+  - pip
