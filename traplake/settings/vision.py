@@ -19,4 +19,3 @@ class VisionSettings(Section):
     px_per_mm: float | None = Field(
         None, gt=0, allow_inf_nan=False, description="The photos' scale, for sizes in millimetres."
     )
-    overlays: bool = Field(True, description="Draw each photo with its detections, in exports/overlays.")

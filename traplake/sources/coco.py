@@ -10,6 +10,7 @@ import pydantic_core
 
 from traplake import limits
 from traplake.errors import DataError
+from traplake.sources import toras
 from traplake.sources.codes import listed
 from traplake.sources.tabular import decode, read_content
 from traplake.vision.detections import Size
@@ -36,7 +37,7 @@ class CocoFile:
 
 
 def read_coco(location: str) -> CocoFile:
-    return parse_coco(read_json(location), location)
+    return parse_coco(toras.as_coco(read_json(location)), location)
 
 
 def read_json(location: str) -> Any:

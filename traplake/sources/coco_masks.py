@@ -13,13 +13,13 @@ from traplake import limits
 from traplake.errors import DataError
 from traplake.sources.coco import CocoFile, CocoImage, Entry, checked_size, id_of, shown
 from traplake.vision import rle
-from traplake.vision.detections import Detections, Size
+from traplake.vision.detections import Detections, Size, column
 from traplake.vision.polygons import Rings, shapes_of
 
 ARTHROPOD = "arthropod"
 
 _NO_TAXON = re.compile(
-    r"|b|\d+|(arthropod|insect|bug|animal|specimen|object|item|thing|foreground|mask|individual)s?"
+    r"|b|none|-?\d+|(arthropod|insect|bug|animal|specimen|object|item|thing|foreground|mask|individual)s?"
     r"|(class|category|label|entity)[\s_-]*\d*|unknown|other|unidentified"
 )
 _OTHER_CLASSES = {
@@ -69,11 +69,11 @@ def masks_of(coco: CocoFile, image: CocoImage, size: Size | None = None, scored:
         box=np.where(np.isnan(stated[:, :4]), masks.bounds, stated[:, :4]),
         area=np.where(stated[:, 4] > 0, stated[:, 4], masks.areas),
         crowd=np.array([_is_crowd(entry) for entry in image.entries], bool),
-        shape=_column([shape.kind for shape in shapes]),
-        polygons=_column([shape.rings if shape.kind == "polygon" else None for shape in shapes]),
-        category=_column([id_of(entry.get("category_id")) for entry in image.entries]),
+        shape=column([shape.kind for shape in shapes]),
+        polygons=column([shape.rings if shape.kind == "polygon" else None for shape in shapes]),
+        category=column(categories),
         **{
-            name: _column([row[at] for row in labels])
+            name: column([row[at] for row in labels])
             for at, name in enumerate(("coarse_class", "taxon", "taxon_rank", "tentative_taxa"))
         },
     )
@@ -109,10 +109,6 @@ def outline_areas(masks: Detections) -> tuple[Any, Any]:
     ]
     areas = shapely.area(shapely.intersection(shapes_of(outlines), shapely.box(0, 0, *masks.size)))
     return np.where(masks.data["shape"] == "polygon", areas, masks.areas), np.array(repaired, bool)
-
-
-def _column(values: list[Any]) -> Any:
-    return np.fromiter(values, object, len(values))
 
 
 def _shape(entry: Entry, box: list[float] | None, size: Size) -> _Shape:
@@ -206,7 +202,7 @@ def _is_crowd(entry: Entry) -> bool:
 
 
 def _category(coco: CocoFile, entry: Entry) -> str:
-    return coco.categories.get(id_of(entry.get("category_id")), "")
+    return coco.categories.get(number := id_of(entry.get("category_id", "")), "") or number
 
 
 def _class_and_taxon(category: str) -> tuple[str, str | None]:

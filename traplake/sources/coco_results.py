@@ -6,7 +6,16 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from traplake.errors import DataError
-from traplake.sources.coco import CocoFile, CocoImage, add_entries, objects, parse_coco, read_coco, read_json
+from traplake.sources.coco import (
+    CocoFile,
+    CocoImage,
+    add_entries,
+    id_of,
+    objects,
+    parse_coco,
+    read_coco,
+    read_json,
+)
 from traplake.sources.coco_masks import animals, masks_of
 from traplake.sources.photo_names import FileNames
 from traplake.vision.detections import Detections, Pixels
@@ -30,7 +39,10 @@ def read_results(location: str, *truths: CocoFile) -> CocoFile:
             "Give a whole COCO file, with `images`."
         )
     blank = [CocoImage(image.id, image.file_name, image.size) for image in images.values()]
-    results = CocoFile(location, blank, {k: name for truth in truths for k, name in truth.categories.items()})
+    categories = {number: name for truth in truths for number, name in truth.categories.items()}
+    # A model with one class finds animals, whatever its id for them means in the truth.
+    several = len({id_of(entry.get("category_id")) for entry in entries}) > 1
+    results = CocoFile(location, blank, categories if several else {})
     add_entries(results, entries)
     return results
 

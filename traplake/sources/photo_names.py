@@ -2,15 +2,19 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-from traplake.sources.codes import SampleCodes
+from traplake.errors import DataError, UsageError
+from traplake.lake import files
+from traplake.sources.codes import SampleCodes, listed
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 UNREAD_SUFFIXES = (".heic", ".heif", ".cr2", ".cr3", ".nef", ".arw", ".dng", ".orf", ".rw2", ".raf")
+OVERLAY_SUFFIX = ".overlay.jpg"
+"""Pictures that traplake drew. They are never taken for photos."""
 
 _NUMBERED = re.compile(r"(.+)([_-])(?:tray)?(\d{1,3})", re.IGNORECASE)
 _NO_CODE = re.compile(
@@ -26,6 +30,22 @@ def stem(name: str) -> str:
     """A file's name without its folder and its photo ending."""
     path = PurePosixPath(name.replace("\\", "/"))
     return path.stem if path.suffix.lower() in PHOTO_SUFFIXES else path.name
+
+
+def photos_below(locations: Sequence[str]) -> dict[str, str]:
+    """The location of each photo in these files and folders, by its path within the folder given."""
+    found: dict[str, str] = {}
+    for location in locations:
+        fs, path = files.filesystem(location)
+        if not fs.exists(path):
+            raise UsageError(f"{location}: no such file or folder. Check the path.")
+        for name in files.list_files(location):
+            if not name or (name.lower().endswith(PHOTO_SUFFIXES) and not name.endswith(OVERLAY_SUFFIX)):
+                found[files.join(location, name)] = name or PurePosixPath(path).name
+    if not found:
+        raise DataError(f"{listed(locations)}: no photos. They must end in {', '.join(PHOTO_SUFFIXES)}.")
+    repeated = Counter(found.values())
+    return {name if repeated[name] == 1 else location: location for location, name in found.items()}
 
 
 def samples_and_trays(

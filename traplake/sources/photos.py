@@ -14,12 +14,10 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from traplake import limits
 from traplake.errors import DataError
 from traplake.lake import files
-from traplake.sources.photo_names import PHOTO_SUFFIXES
 from traplake.vision.detections import Detections, Pixels, Size
 
-__all__ = ["PHOTO_SUFFIXES", "Header", "oriented_masks", "read_header", "read_photo"]
-
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
 
 # Pillow's own limit is below a large scan. It only warns up to twice its limit, and `_opened` refuses those.
 Image.MAX_IMAGE_PIXELS = limits.PIXELS
@@ -40,6 +38,14 @@ def read_header(location: str) -> Header:
         orientation = _orientation(image)
         turned = orientation > 4 and image.format != "TIFF"
         return Header((image.height, image.width) if turned else image.size, orientation)
+
+
+def require_whole(location: str) -> None:
+    """Refuse a photo that is cut short. A JPEG or PNG that ends as it should is not decoded."""
+    with files.open_binary(location) as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - 8, 0))
+        if not file.read().endswith(_ENDINGS):
+            read_photo(location)
 
 
 def read_photo(location: str) -> Pixels:

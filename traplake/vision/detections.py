@@ -23,6 +23,11 @@ def spans(starts: Integers, lengths: Integers) -> Integers:
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
+def column(values: Sequence[Any]) -> NDArray[Any]:
+    """Values for `Detections.data` that NumPy must take as they are, such as lists and None."""
+    return np.fromiter(values, object, len(values))
+
+
 @dataclass(frozen=True, eq=False)
 class Detections:
     """Masks as vertical runs of pixels. Masks may overlap, and one may be empty.
@@ -178,8 +183,8 @@ class Detections:
         return self.reshaped(Detections.from_runs(size, self.owners, runs, len(self)))
 
     def reshaped(self, masks: Detections) -> Detections:
-        """These scores and labels on other masks. Stated boxes and areas no longer hold, and are dropped."""
-        data = {name: values for name, values in self.data.items() if name not in ("box", "area")}
+        """These scores and labels on other masks. What a file stated of their shape is dropped."""
+        data = {name: values for name, values in self.data.items() if name not in ("box", "area", "polygons")}
         return replace(masks, scores=self.scores, data=data)
 
     def with_scores(self, scores: ArrayLike) -> Detections:

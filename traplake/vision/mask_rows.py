@@ -31,3 +31,13 @@ def masks_in(rows: pl.DataFrame, size: Size) -> Detections:
     if BOX_COLUMNS[0] in rows:
         data["box"] = rows.select(BOX_COLUMNS).to_numpy()
     return masks.with_data(**data)
+
+
+def with_millimetres(rows: pl.DataFrame) -> pl.DataFrame:
+    """From the sizes in pixels and a column `px_per_mm`."""
+    scale = pl.col("px_per_mm")
+    return rows.with_columns(
+        area_mm2=pl.col("area_px") / scale**2,
+        length_mm=pl.col("length_px") / scale,
+        width_mm=pl.col("width_px") / scale,
+    )

@@ -1,8 +1,13 @@
 """A photo with its masks outlined, for judging by eye."""
 
+import re
+from pathlib import Path
+
 import cv2
 import numpy as np
 
+from traplake.lake import files
+from traplake.sources.photo_names import OVERLAY_SUFFIX
 from traplake.vision.detections import Detections, Pixels
 
 # Neighbours get different colours, so that two touching animals can be told from one.
@@ -37,3 +42,11 @@ def jpeg(pixels: Pixels) -> bytes:
     options = [cv2.IMWRITE_JPEG_QUALITY, 85]
     options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
     return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def write_overlay(
+    folder: Path, name: str, pixels: Pixels, found: Detections, truth: Detections | None = None
+) -> None:
+    """As `NAME.overlay.jpg`, which can neither replace a photo nor leave the folder."""
+    target = folder / f"{re.sub(r'[/:]', '_', Path(name).as_posix()).lstrip('.')}{OVERLAY_SUFFIX}"
+    files.write_bytes(target, jpeg(overlay(pixels, found, truth)))

@@ -8,8 +8,8 @@ import hotcoco
 import numpy as np
 from numpy.typing import NDArray
 
-from traplake.vision import rle
 from traplake.vision.detections import Detections, Integers, Numbers
+from traplake.vision.overlaps import box_areas, box_overlaps, mask_overlaps
 
 Kind = Literal["mask", "box"]
 
@@ -66,57 +66,51 @@ def match(
     """
     order = np.argsort(-found.scores, kind="stable")[: _PAPER_CAP if paper else None]
     found = found[order]
-    true_areas = truth.data.get("area", truth.areas)
     crowd = truth.data.get("crowd", np.zeros(len(truth), bool))
-    bins = [[low, high if paper else np.nextafter(high, 0)] for low, high in SIZE_BINS.values()]
-    true_counts = np.array(
-        [(~crowd & (true_areas >= low) & (true_areas <= high)).sum() for low, high in bins]
-    )
-    matched = np.full((len(bins), len(ious), len(found)), -1, np.int32)
+    boxed = paper or kind_of([found]) == "box"
+    wanted = _in_bins(truth.data.get("area", truth.areas), paper) & ~crowd
+    outside = ~_in_bins(box_areas(found.boxes) if boxed else found.areas, paper)
+
+    one, other, iou = _ious(found, truth, kind, crowd)
+    matched = np.full((len(SIZE_BINS), len(ious), len(found)), -1, np.int32)
     ignored = np.zeros(matched.shape, bool)
-    if len(found):
-        boxed = paper or kind_of([found]) == "box"
-        areas = np.prod(found.boxes[:, 2:] - found.boxes[:, :2], axis=1) if boxed else found.areas
-        evaluation = hotcoco.COCOeval(
-            _dataset(truth, kind, true_areas, crowd),
-            _dataset(found, kind, areas, np.zeros(len(found), bool)),
-            "segm" if kind == "mask" else "bbox",
-        )
-        settings = evaluation.params
-        settings.iou_thrs, settings.max_dets = list(ious), [len(found)]
-        settings.area_rng, settings.area_rng_lbl = bins, list(SIZE_BINS)
-        evaluation.evaluate()
-        # A size bin that holds neither a true object nor a detection has no result.
-        ignored[:] = True
-        for result in filter(None, evaluation.eval_imgs):
-            at = bins.index(result["aRng"])
-            matched[at], ignored[at] = np.array(result["dtMatches"]) - 1, result["dtIgnore"]
-    return Matches(order, found.scores, matched, ignored, true_counts)
+    for at, counted in enumerate(wanted):
+        # A detection takes an object of this bin before any other, then the closest, then the last.
+        preferred = np.lexsort((-other, -iou, ~counted[other], one))
+        for level, least in enumerate(ious):
+            close = preferred[iou[preferred] >= min(least, 1 - 1e-10)]
+            taken = _first_free(one[close].tolist(), other[close].tolist(), crowd.tolist())
+            matched[at, level, list(taken)] = list(taken.values())
+        ignored[at] = np.where(matched[at] < 0, outside[at], ~np.append(counted, True)[matched[at]])
+    return Matches(order, found.scores, matched, ignored, wanted.sum(axis=1))
 
 
-def _dataset(masks: Detections, kind: Kind, areas: NDArray[Any], crowd: NDArray[Any]) -> hotcoco.COCO:
-    width, height = masks.size
-    boxes = np.hstack([masks.boxes[:, :2], masks.boxes[:, 2:] - masks.boxes[:, :2]])
-    rows = zip(boxes.tolist(), areas.tolist(), crowd.tolist(), masks.scores.tolist(), strict=True)
-    entries = [
-        {
-            "id": at,
-            "image_id": 1,
-            "category_id": 1,
-            "bbox": box,
-            "area": area,
-            "iscrowd": int(many),
-            "score": score,
-        }
-        for at, (box, area, many, score) in enumerate(rows, 1)
-    ]
+def _in_bins(areas: NDArray[Any], both_ends: bool) -> NDArray[np.bool_]:
+    low, high = np.array(list(SIZE_BINS.values())).T[..., None]
+    return (areas >= low) & (areas <= high if both_ends else areas < high)
+
+
+def _ious(
+    found: Detections, truth: Detections, kind: Kind, crowd: NDArray[np.bool_]
+) -> tuple[Integers, Integers, Numbers]:
     if kind == "mask":
-        for entry, counts in zip(entries, rle.encode(masks), strict=True):
-            entry["segmentation"] = {"size": [height, width], "counts": counts}
-    images = [{"id": 1, "width": width, "height": height}]
-    return hotcoco.COCO(
-        {"images": images, "categories": [{"id": 1, "name": "animal"}], "annotations": entries}
-    )
+        one, other, shared = mask_overlaps(found, truth)
+        own, theirs = found.areas[one].astype(float), truth.areas[other].astype(float)
+    else:
+        one, other, shared = box_overlaps(found.boxes, truth.boxes)
+        own, theirs = box_areas(found.boxes)[one], box_areas(truth.boxes)[other]
+    return one, other, shared / np.where(crowd[other], own, own + theirs - shared)
+
+
+def _first_free(detections: list[int], objects: list[int], crowd: list[bool]) -> dict[int, int]:
+    """Going through the pairs in order, each detection gets the first object that no other has."""
+    taken: dict[int, int] = {}
+    used = set()
+    for detection, true in zip(detections, objects, strict=True):
+        if detection not in taken and (true not in used or crowd[true]):
+            taken[detection] = true
+            used.add(true)
+    return taken
 
 
 def average_precisions(photos: Sequence[Matches]) -> Numbers:
@@ -183,3 +177,28 @@ def at_threshold(photos: Sequence[Matches], threshold: float) -> dict[str, float
         "recall": recalls[0],
         **{f"recall_{name}": recalls[at] for at, name in enumerate(SIZE_BINS) if at},
     }
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One photo's matches, by outline and by box."""
+
+    shapes: Matches
+    """By mask, or by box where either side has nothing else."""
+    boxes: Matches
+
+    @classmethod
+    def of(cls, truth: Detections, found: Detections) -> "Scored":
+        boxes = match(truth, found, "box")
+        return cls(boxes if "box" in (kind_of([truth]), kind_of([found])) else match(truth, found), boxes)
+
+
+def summaries(*classes: Sequence[Scored]) -> dict[str, float | None]:
+    """The `summary` by outline, and that by box as `box_ap` and so on."""
+    boxes = summary(*([photo.boxes for photo in photos] for photos in classes))
+    shapes = summary(*([photo.shapes for photo in photos] for photos in classes))
+    return shapes | {f"box_{name}": value for name, value in boxes.items()}
+
+
+def measures(photos: Sequence[Scored], threshold: float) -> dict[str, float | None]:
+    return summaries(photos) | at_threshold([photo.shapes for photo in photos], threshold)

@@ -65,11 +65,14 @@ IMAGES = Table(
         DIGEST,
         *_PHOTO_SIZE,
         _SPLIT,
-        Column("role", TEXT, "`tray` (summed), `retake` (not summed), `ambiguous` or `unmatched`."),
+        Column(
+            "orientation", INTEGER, "EXIF's code for how the stored pixels are turned; 1 if they are not."
+        ),
+        Column("role", TEXT, "`tray` (summed), `retake` (not summed) or `unmatched` (of no sample)."),
         Column("tray", TEXT, "Which of the sample's trays it shows."),
         Column("fraction", NUMBER, "The share of the sample on this tray; null if the trays hold all of it."),
         Column("px_per_mm", NUMBER, "The scale, if one is given."),
-        Column("annotated", FLAG, "A COCO file lists the photo."),
+        Column("annotation_file", TEXT, "The COCO file whose annotations are used; null if none lists it."),
         Column("problem", TEXT, "Why the photo cannot be counted; null if it can."),
     ),
 )
@@ -136,6 +139,7 @@ DETECTOR = Table(
         _MODEL,
         _THRESHOLD,
         Column("fingerprint", TEXT, "A digest of its version, weights and settings."),
+        Column("unscored_images", pl.List(TEXT), "Annotated photos that it failed on."),
     ),
 )
 

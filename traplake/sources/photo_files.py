@@ -1,0 +1,70 @@
+"""A study's photo files with their digests and sizes. Only new or changed ones are opened."""
+
+from collections import Counter
+from pathlib import PurePosixPath
+
+from traplake.errors import DataError
+from traplake.lake.executor import execute
+from traplake.lake.run import Run
+from traplake.lake.store import digest_of
+from traplake.sources.photo_names import OVERLAY_SUFFIX, PHOTO_SUFFIXES, UNREAD_SUFFIXES, stem
+from traplake.sources.photo_trays import Photo
+
+_MEMORY = "state/photo_headers.json"
+_OWN_FOLDERS = ("mlflow/", "exports/", "lake/")
+
+
+def photo_uris(run: Run) -> list[str]:
+    """Raw and HEIC files are listed too, unless they have been converted, so that none is missed unseen."""
+    uris = run.files.below(run.study.inputs.images, PHOTO_SUFFIXES + UNREAD_SUFFIXES)
+    own = tuple(
+        f"{place}/{name}" for place in (".", f"../{run.study.directory.name}") for name in _OWN_FOLDERS
+    )
+    converted = {stem(uri).casefold() for uri in uris}
+    return [
+        uri
+        for uri in uris
+        if not (uri.startswith(own) or uri.endswith(OVERLAY_SUFFIX))
+        and (uri.lower().endswith(PHOTO_SUFFIXES) or PurePosixPath(uri).stem.casefold() not in converted)
+    ]
+
+
+def photo_files(run: Run) -> list[Photo]:
+    digests = run.files.digests(photo_uris(run))
+    if run.checking:
+        digests = _comparable(run, list(digests))
+    photos = [
+        Photo(uri, uri, digest, px_per_mm=run.settings.vision.px_per_mm) for uri, digest in digests.items()
+    ]
+    known = run.lake.read_json(_MEMORY) or {}
+    new = [photo for photo in photos if photo.digest not in known]
+    for at, header in execute(_header, [(run.locate(photo.name),) for photo in new]):
+        if isinstance(header, DataError):
+            new[at].problem = str(header).replace(run.locate(new[at].name), new[at].name)
+        else:
+            known[new[at].digest] = header
+    for photo in photos:
+        photo.width_px, photo.height_px, photo.orientation = known.get(photo.digest, [None] * 3)
+    if new:
+        run.lake.write_json(
+            _MEMORY, {digest: known[digest] for digest in digests.values() if digest in known}
+        )
+    return photos
+
+
+def _comparable(run: Run, uris: list[str]) -> dict[str, str]:
+    """`check` takes no digests, but must tell copies: those can only be among files of one size."""
+    sizes = {uri: run.files.stamp(uri).partition(":")[0] for uri in uris}
+    alike = Counter((size, stem(uri).rsplit("_", 1)[0]) for uri, size in sizes.items())
+    return {
+        uri: digest_of(run.locate(uri)) if alike[size, stem(uri).rsplit("_", 1)[0]] > 1 else uri
+        for uri, size in sizes.items()
+    }
+
+
+def _header(location: str) -> list[int]:
+    from traplake.sources.photos import read_header, require_whole
+
+    header = read_header(location)
+    require_whole(location)
+    return [*header.size, header.orientation]

@@ -1,0 +1,26 @@
+"""QR codes in a photo, against the sample that its name claims."""
+
+import re
+
+import cv2
+import zxingcpp
+
+from traplake.sources.codes import SampleCodes
+from traplake.vision.detections import Pixels
+
+
+def read_codes(pixels: Pixels) -> list[str]:
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return sorted({code.text for code in zxingcpp.read_barcodes(grey, zxingcpp.BarcodeFormat.QRCode)})
+
+
+def verdict(texts: list[str], sample_code: str, samples: SampleCodes) -> str | None:
+    """`agrees`, `other_sample` or `unknown`; None without a code. It may stand within a URL."""
+    if not texts:
+        return None
+    fields = [*texts, *(word for text in texts for word in re.split(r"[\s/?=&#:;,|]+", text) if word)]
+    named = {samples.match(field) for field in fields} - {None}
+    within = re.compile(rf"(?<![^\W_]){re.escape(sample_code)}(?![^\W_])", re.IGNORECASE)
+    if sample_code in named or (not named and any(map(within.search, texts))):
+        return "agrees"
+    return "other_sample" if named else "unknown"
