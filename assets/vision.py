@@ -26,7 +26,7 @@ from traplake.lake.tables.vision import (
 )
 from traplake.models import detector
 from traplake.sources.codes import SampleCodes
-from traplake.sources.photo_files import photo_files, photo_uris
+from traplake.sources.photo_files import annotation_files, photo_files, photo_uris
 from traplake.sources.photo_sheet import read_photo_sheet
 from traplake.sources.photo_trays import arrange
 from traplake.study import Study
@@ -36,8 +36,7 @@ _HAS_PIXELS = pl.col("uri").is_not_null() & pl.col("width_px").is_not_null()
 
 
 def _files(run: Run) -> list[str | None]:
-    inputs = run.study.inputs
-    return [*photo_uris(run), inputs.photo_sheet, *(given.file for given in inputs.annotations)]
+    return [*photo_uris(run), *annotation_files(run), run.study.inputs.photo_sheet]
 
 
 def _detector(study: Study) -> Any:
@@ -56,20 +55,21 @@ def _empty(*tables: Table) -> dict[Table, pl.DataFrame]:
     settings=lambda study: [study.inputs.annotations, study.settings.vision.px_per_mm],
     reads_inputs=True,
 )
-def images(run: Run) -> dict[Table, pl.DataFrame]:
+def images(run: Run) -> dict[Table, Any]:
     photos, inputs = photo_files(run), run.study.inputs
     if not (photos or inputs.annotations or inputs.photo_sheet):
         return _empty(IMAGES, ANNOTATIONS, ANNOTATED_IMAGES)
     from traplake.sources.coco_annotations import annotation_table, attach_annotations
 
     annotated = attach_annotations(run, photos)
-    rows = read_photo_sheet(run.locate(inputs.photo_sheet)) if inputs.photo_sheet else []
+    sheet = read_photo_sheet(run.locate(inputs.photo_sheet)) if inputs.photo_sheet else []
     others = SampleCodes(
         code for table in _CODED for code in run.read(table)["sample_code"].drop_nulls().unique()
     )
-    run.problems += arrange(photos, rows, inputs.photo_sheet or "", sheet_codes(run), others)
-    frame = IMAGES.from_rows([vars(photo) | {"tray": photo.tray or None} for photo in photos])
-    scorable = frame.drop_nulls("annotation_file").filter(_HAS_PIXELS)
+    run.problems += arrange(photos, sheet, inputs.photo_sheet or "", sheet_codes(run), others)
+    rows = [vars(photo) | {"tray": photo.tray or None} for photo in photos]
+    frame = IMAGES.from_rows(rows)
+    scorable = ANNOTATED_IMAGES.from_rows(rows).drop_nulls("annotation_digest").filter(_HAS_PIXELS)
     return {IMAGES: frame, ANNOTATIONS: annotation_table(annotated), ANNOTATED_IMAGES: scorable}
 
 

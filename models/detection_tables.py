@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,71 +37,69 @@ def detection_tables(run: Run, photos: pl.DataFrame) -> dict[Table, Any]:
     key = key_of(_VERSION, detector.fingerprint(choice, run.study))
     tasks = [Task(name, code, (uri,)) for name, code, uri in photos["image_id", "sample_code", "uri"].rows()]
     model = replace(choice, threshold=None)
+    if choice.name in detector.PAPER_MODELS:
+        from traplake.models.paper_models import announce_requests
+
+        announce_requests(choice.name, photos["width_px", "height_px"].rows(), run.study)
     results = run.per_file("detections", _detect, tasks, model, run.study, key, key=key, threads=_THREADS)
+    notes = [result.notes() for result in results.done]
+    threshold = notes[0]["threshold"] if notes and choice.threshold is None else choice.threshold
+
+    failed = {
+        task.name: message.replace(run.locate(task.uris[0]), task.uris[0])
+        for task, message in results.failed.items()
+    }
+    photos = photos.with_columns(
+        problem=pl.Series([failed.get(task.name) for task in tasks], dtype=pl.String)
+    )
+    done, annotated = photos.filter(pl.col("problem").is_null()), pl.col("annotation_file").is_not_null()
+    totals = np.array([each["count"] for each in notes], np.int64)
+    owners = np.repeat(np.arange(len(done)), totals)
+    masks = _masks([result.path for result in results.done]).with_columns(
+        *done.select("image_id", "sample_code", "px_per_mm", annotated=annotated)[owners]
+    )
+    counted = masks["score"] >= (threshold or 0)
+    counts = np.bincount(owners[counted.to_numpy()], minlength=len(done))
 
     samples = SampleCodes(run.read(SAMPLES)["sample_code"])
-    annotated = set(photos.drop_nulls("annotation_file")["image_id"])
-    animals, candidates, rows, threshold = [], [CANDIDATES.empty()], list[dict[str, Any]](), choice.threshold
-    for result in results.done:
-        (name, code), notes, masks = (
-            (result.task.name, result.task.sample_code),
-            result.notes(),
-            result.frame(),
-        )
-        threshold = notes["threshold"] if threshold is None else threshold
-        count = int((masks["score"] >= threshold).sum())
-        animals.append(masks.head(count))
-        if name in annotated:
-            candidates.append(CANDIDATES.conform(masks.with_columns(image_id=pl.lit(name))))
-        status = qr_codes.verdict(notes["qr"], code, samples) if code else None
-        codes = {"qr_text": "\n".join(notes["qr"]) or None, "qr_status": status}
-        rows.append(
-            {
-                "image_id": name,
-                "sample_code": code,
-                "count": count,
-                "below_threshold": len(masks) - count,
-                **codes,
-            }
-        )
-    for task, message in results.failed.items():
-        problem = message.replace(run.locate(task.uris[0]), task.uris[0])
-        rows.append({"image_id": task.name, "sample_code": task.sample_code, "problem": problem})
-    by_photo = IMAGE_DETECTIONS.from_rows(rows)
-    run.problems += _qr_problems(by_photo)
-
-    unscored = sorted(annotated.intersection(task.name for task in results.failed))
+    verdicts = [
+        code and qr_codes.verdict(each["qr"], code, samples)
+        for each, code in zip(notes, done["sample_code"], strict=True)
+    ]
+    done = done.with_columns(
+        count=counts,
+        below_threshold=totals - counts,
+        qr_text=pl.Series(["\n".join(each["qr"]) or None for each in notes], dtype=pl.String),
+        qr_status=pl.Series(verdicts, dtype=pl.String),
+    )
+    run.problems += _qr_problems(done)
+    unusable = photos.drop_nulls("problem")
+    unscored = unusable.filter(annotated)["image_id"].to_list()
     used = {"model": choice.name, "threshold": threshold, "fingerprint": key, "unscored_images": unscored}
-    done = photos.join(by_photo.drop_nulls("count"), "image_id", "semi", maintain_order="left")
+    # The masks are lazy since they are in order already, and may be millions.
     return {
-        DETECTIONS: _detections(done, animals, choice.name),
-        CANDIDATES: pl.concat(candidates),
-        IMAGE_DETECTIONS: by_photo,
+        DETECTIONS: with_millimetres(masks.filter(counted)).lazy().with_columns(model=pl.lit(choice.name)),
+        CANDIDATES: masks.lazy().filter("annotated"),
+        IMAGE_DETECTIONS: pl.concat(map(IMAGE_DETECTIONS.conform, (done, unusable))),
         DETECTOR: DETECTOR.from_rows([used]),
     }
 
 
-def _detections(photos: pl.DataFrame, animals: list[pl.DataFrame], model: str) -> pl.LazyFrame:
-    """Lazy, since it is in order already and may hold millions of masks."""
-    if not animals:
-        return DETECTIONS.empty().lazy()
-    owners = np.repeat(np.arange(len(photos)), [len(masks) for masks in animals])
-    rows = pl.concat(animals, rechunk=True).with_columns(
-        *photos["image_id", "sample_code", "px_per_mm"][owners]
-    )
-    return with_millimetres(rows).lazy().with_columns(model=pl.lit(model))
+def _masks(paths: list[Path]) -> pl.DataFrame:
+    if not paths:
+        return DETECTIONS.empty()
+    return pl.read_parquet(paths, glob=False, hive_partitioning=False).rechunk()
 
 
 def _qr_problems(photos: pl.DataFrame) -> list[Problem]:
+    misnamed = photos.filter(qr_status="other_sample").select("image_id", "sample_code", "qr_text")
     problems = [
         Problem(
             "warning",
             f"{name} is counted as {code}, but its QR code says {text[:80]!r}. Check its name.",
             code,
         )
-        for name, code, text in photos.filter(qr_status="other_sample")[
-            "image_id", "sample_code", "qr_text"
-        ].rows()
+        for name, code, text in misnamed.rows()
     ]
     if names := photos.filter(qr_status="unknown")["image_id"].to_list():
         message = (
@@ -122,4 +121,4 @@ def _detect(
     found = model(pixels, locations[0])
     found = found[np.argsort(-found.scores, kind="stable")]
     rows = rows_of(found).with_columns(detection_id=np.arange(len(found)) + 1, score=found.scores)
-    return rows, {"threshold": float(model.threshold), "qr": qr_codes.read_codes(pixels)}
+    return rows, {"count": len(rows), "threshold": float(model.threshold), "qr": qr_codes.read_codes(pixels)}

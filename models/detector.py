@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import importlib
+import contextlib
+import importlib.util
 import inspect
 import json
 import runpy
@@ -103,12 +104,22 @@ def fingerprint(choice: Choice, study: Study) -> list[Any]:
     from traplake.lake.store import digest_of
 
     entry, used = REGISTRY.get(choice.name), [study.locate(choice.weights)] if choice.weights else []
-    source = choice.name.rpartition(":")[0]
-    if entry and entry.shipped and not used:
+    settings: list[Any] = []
+    if choice.name in PAPER_MODELS:
+        from traplake.models import paper_models
+
+        tiling = study.settings.benchmark.tile_size, study.settings.benchmark.overlap
+        settings = [
+            paper_models.fingerprint(choice.name, study),
+            paper_models.threshold_of(choice.name, study),
+            tiling,
+        ]
+    elif entry and entry.shipped and not used:
         used = [str(path) for path in sorted(Path(__file__).parent.glob(entry.shipped))]
-    elif _is_results(choice.name) or source.endswith(".py"):
-        used.append(study.locate(choice.name if _is_results(choice.name) else source))
-    settings = study.settings.benchmark if choice.name in PAPER_MODELS else None
+    elif is_results(choice.name):
+        used = [study.locate(choice.name)]
+    elif not entry:
+        used += [_source_file(choice.name, study.locate)]
     return [choice.name, entry and entry.version, [digest_of(location) for location in used], settings]
 
 
@@ -116,7 +127,7 @@ def load(choice: Choice | str, study: Study | None = None) -> Detector:
     """Paths are taken from the study's folder, or without a study from the working directory."""
     choice = Choice(choice) if isinstance(choice, str) else choice
     locate = study.locate if study else str
-    if _is_results(choice.name):
+    if is_results(choice.name):
         from traplake.sources.coco_results import predictions
 
         return Detector(choice.name, choice.threshold or 0.0, predictions(locate(choice.name), study))
@@ -125,35 +136,42 @@ def load(choice: Choice | str, study: Study | None = None) -> Detector:
         context = (choice.name, study) if choice.name in PAPER_MODELS else ()
         weights = Path(locate(choice.weights)) if choice.weights else None
         model = getattr(importlib.import_module(module), loader)(*context, weights)
-    elif ":" in choice.name:
-        model = _plug_in(choice.name, locate)
     else:
-        raise UsageError(
-            f"No detector is called `{choice.name}`. Use one of {', '.join(REGISTRY)}; "
-            "your own as module:callable or file.py:callable; or a COCO file of results."
-        )
+        model = _plug_in(choice.name, locate)
     own = getattr(model, "threshold", DEFAULT_THRESHOLD)
     return Detector(
         choice.name, own if choice.threshold is None else choice.threshold, lambda pixels, _: model(pixels)
     )
 
 
-def _is_results(name: str) -> bool:
+def is_results(name: str) -> bool:
     return name.lower().endswith((".json", ".json.gz"))
+
+
+def _source_file(path: str, locate: Callable[[str], str]) -> str:
+    """Where a plug-in is defined."""
+    source = path.rpartition(":")[0]
+    if not source:
+        raise UsageError(
+            f"No detector is called `{path}`. Use one of {', '.join(REGISTRY)}; "
+            "your own as module:callable or file.py:callable; or a COCO file of results."
+        )
+    file = locate(source)
+    if not source.endswith(".py"):
+        # As `python -m` does, and a console script does not.
+        if (here := str(Path.cwd())) not in sys.path:
+            sys.path.append(here)
+        with contextlib.suppress(ImportError, ValueError):
+            file = getattr(importlib.util.find_spec(source), "origin", None) or file
+    if not Path(file).is_file():
+        raise UsageError(f"The detector {path} cannot be imported: there is no {source}. Check its path.")
+    return file
 
 
 def _plug_in(path: str, locate: Callable[[str], str]) -> Any:
     """A function of a photo, or a class whose instances are."""
-    source, _, name = path.rpartition(":")
-    try:
-        if source.endswith(".py"):
-            members = runpy.run_path(locate(source))
-        else:
-            # As `python -m` does, and a console script does not.
-            sys.path.append(str(Path.cwd()))
-            members = vars(importlib.import_module(source))
-    except (ImportError, FileNotFoundError, ValueError) as error:
-        raise UsageError(f"The detector {path} cannot be imported ({error}). Check its path.") from error
+    (source, _, name), file = path.rpartition(":"), _source_file(path, locate)
+    members = runpy.run_path(file) if source.endswith(".py") else vars(importlib.import_module(source))
     if not callable(model := members.get(name)):
         raise UsageError(f"{source} has no function or class `{name}`. Check the name.")
     return model() if inspect.isclass(model) else model

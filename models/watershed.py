@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 
 from traplake.errors import UsageError
 from traplake.vision.detections import Detections, Pixels, spans
+from traplake.vision.qr_codes import code_outlines
 
 _SMALLEST_PX = 15
 _WHITE = 200
-_CUT = 200 / 230
-"""The paper's threshold as a share of its trays' grey."""
+_CUT = 0.92
+"""A share of the background's grey. The paper's 200 is 0.87 of its trays', and loses more wings and legs."""
 _BACKGROUND_STEP = 8
-_BACKGROUND_WINDOW = 61
-"""In steps: wider than the body of the largest animals."""
+_BACKGROUND_WINDOWS = (61, 15)
+"""In steps. The first is wider than the largest animals; the second follows shadows, if there are any."""
+_EVEN_NOISE = 0.015 * _WHITE
 _RIM_SPAN = 0.6
 
 
@@ -32,9 +34,12 @@ class Watershed:
             raise UsageError("`watershed` takes no weights.")
 
     def __call__(self, pixels: Pixels) -> Detections:
-        lightness = _lightness(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
-        cut, noise = _cut(lightness)
-        regions = Detections.from_labels(cv2.connectedComponents((lightness < cut).view(np.uint8))[1])
+        lightness, noise = _lightness(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+        cut = max(min(_CUT * _WHITE, _WHITE - 3 * noise), _WHITE / 2)
+        dark = (lightness < cut).view(np.uint8)
+        for corners in code_outlines(pixels):
+            cv2.fillConvexPoly(dark, corners, 0)
+        regions = Detections.from_labels(cv2.connectedComponents(dark)[1])
         extent = (regions.bounds[:, 2:] - regions.bounds[:, :2]) / regions.size
         # Only a rim or a shadow stretches across the photo while filling little of its box.
         rim = (extent.max(axis=1) > _RIM_SPAN) & (
@@ -50,19 +55,16 @@ class Watershed:
         return regions.with_scores(depth * regions.areas / (regions.areas + _SMALLEST_PX / 2))
 
 
-def _lightness(grey: NDArray[Any]) -> NDArray[Any]:
-    """Each pixel against the background around it, which becomes `_WHITE`. Dark backgrounds are inverted."""
-    height, width = grey.shape
+def _lightness(grey: NDArray[Any]) -> tuple[NDArray[Any], float]:
+    """Each pixel against the background around it, which becomes `_WHITE`, and the background's noise."""
     small = np.ascontiguousarray(grey[::_BACKGROUND_STEP, ::_BACKGROUND_STEP])
     dark, middle, light = np.percentile(small, [0.5, 50, 99.5])
-    if middle < 80 and light - middle > 2 * (middle - dark):
+    if middle < 50 and light - middle > 2 * (middle - dark):
+        # Pale animals on a black tray.
         grey, small = cv2.bitwise_not(grey), cv2.bitwise_not(small)
-    background = cv2.resize(cv2.medianBlur(small, _BACKGROUND_WINDOW).clip(min=1), (width, height))
-    return cv2.divide(grey, background, scale=_WHITE)
-
-
-def _cut(lightness: NDArray[Any]) -> tuple[float, float]:
-    """The threshold, lowered where the background is noisy, and that noise."""
-    sample = lightness[::_BACKGROUND_STEP, ::_BACKGROUND_STEP].astype(np.float32)
-    noise = 1.4826 * float(np.median(np.abs(sample - _WHITE)))
-    return max(min(_CUT * _WHITE, _WHITE - 4 * noise), _WHITE / 2), noise
+    for window in _BACKGROUND_WINDOWS:
+        background = cv2.medianBlur(small, window).clip(min=1)
+        noise = 1.4826 * _WHITE * float(np.median(np.abs(small / background - 1)))
+        if noise <= _EVEN_NOISE:
+            break
+    return cv2.divide(grey, cv2.resize(background, grey.shape[::-1]), scale=_WHITE), noise

@@ -54,7 +54,7 @@ def detect(
         # The next photo is decoded while the model loads or works.
         with ThreadPoolExecutor(1) as pool:
             upcoming = pool.submit(read_photo, locations[0])
-            detector = _detector(model, study, min_score)
+            detector = _detector(model, study, min_score, locations)
             for at, name in enumerate(track(photos, "photos", len(photos))):
                 reading = upcoming
                 if at + 1 < len(locations):
@@ -79,10 +79,12 @@ def detect(
         raise DataError("\nerror: ".join(failures))
 
 
-def _detector(model: str | None, directory: Path | None, min_score: float | None) -> Detector:
+def _detector(
+    model: str | None, directory: Path | None, min_score: float | None, locations: list[str]
+) -> Detector:
     from dataclasses import replace
 
-    from traplake.models.detector import Choice, chosen, load
+    from traplake.models.detector import PAPER_MODELS, Choice, chosen, load
 
     study, choice = None, Choice()
     if directory:
@@ -92,4 +94,9 @@ def _detector(model: str | None, directory: Path | None, min_score: float | None
         choice = chosen(study)
     if model and model != choice.name:
         choice = Choice(model)
+    if choice.name in PAPER_MODELS:
+        from traplake.models.paper_models import announce_requests
+        from traplake.sources.photos import read_header
+
+        announce_requests(choice.name, (read_header(location).size for location in locations), study)
     return load(choice if min_score is None else replace(choice, threshold=min_score), study)

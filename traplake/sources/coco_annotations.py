@@ -8,10 +8,12 @@ import polars as pl
 
 from traplake.errors import Problem
 from traplake.lake.run import Notes, Run, Task
+from traplake.lake.store import key_of
 from traplake.lake.tables.vision import ANNOTATIONS
 from traplake.sources.coco import read_coco
 from traplake.sources.coco_masks import masks_of, outline_areas
 from traplake.sources.codes import listed
+from traplake.sources.photo_files import annotation_files
 from traplake.sources.photo_names import FileNames
 from traplake.sources.photo_trays import Photo
 from traplake.sources.photos import oriented_masks
@@ -32,7 +34,7 @@ class Annotated:
 
 def attach_annotations(run: Run, photos: list[Photo]) -> list[Annotated]:
     """Find each annotated photo, and add those that have no file. A later COCO file replaces an earlier."""
-    splits = {given.file: given.split for given in run.study.inputs.annotations}
+    splits = annotation_files(run)
     tasks = [Task(uri, None, (uri,)) for uri in splits]
     names, absent = FileNames([photo.name for photo in photos]), dict[str, int]()
     annotated: dict[int, Annotated] = {}
@@ -61,6 +63,7 @@ def attach_annotations(run: Run, photos: list[Photo]) -> list[Annotated]:
                     continue
             annotated[at] = Annotated(photo, framed)
             photo.annotation_file, photo.split = source, splits[source] or photo.split
+            photo.annotation_digest = key_of(result.file, start, count, photo.digest)
         if replaced:
             message = f"{source} lists {listed(replaced)} again. The later annotations and split are used."
             run.problems.append(Problem("warning", message))
@@ -70,17 +73,20 @@ def attach_annotations(run: Run, photos: list[Photo]) -> list[Annotated]:
     return list(annotated.values())
 
 
-def annotation_table(annotated: list[Annotated]) -> pl.DataFrame:
-    """Once the photos have their ids and samples."""
+def annotation_table(annotated: list[Annotated]) -> pl.LazyFrame:
+    """Once the photos have their ids and samples. Lazy, since it is in order already and may be large."""
     if not annotated:
-        return ANNOTATIONS.empty()
+        return ANNOTATIONS.empty().lazy()
+    annotated = sorted(annotated, key=lambda each: each.photo.image_id)
     photos = pl.DataFrame(
         [(each.photo.image_id, each.photo.sample_code, each.photo.px_per_mm) for each in annotated],
         schema={"image_id": pl.String, "sample_code": pl.String, "px_per_mm": pl.Float64},
         orient="row",
     )
     owners = np.repeat(np.arange(len(annotated)), [len(each.rows) for each in annotated])
-    return with_millimetres(pl.concat(each.rows for each in annotated).with_columns(*photos[owners]))
+    return with_millimetres(
+        pl.concat([each.rows for each in annotated], rechunk=True).with_columns(*photos[owners])
+    ).lazy()
 
 
 def _fitting(

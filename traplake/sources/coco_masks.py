@@ -1,5 +1,6 @@
 """A photo's COCO entries as masks. Every entry gives one, even if it covers no pixel."""
 
+import itertools
 import math
 import re
 from dataclasses import dataclass, field
@@ -104,11 +105,17 @@ def size_of(coco: CocoFile, image: CocoImage) -> Size:
 def outline_areas(masks: Detections) -> tuple[Any, Any]:
     """Each mask's area, from its repaired polygons if it has any, and whether they needed repair."""
     outlines = [rings or [] for rings in masks.data["polygons"]]
-    repaired = [
-        not all(shapely.Polygon(np.reshape(ring, (-1, 2))).is_valid for ring in rings) for rings in outlines
-    ]
-    areas = shapely.area(shapely.intersection(shapes_of(outlines), shapely.box(0, 0, *masks.size)))
-    return np.where(masks.data["shape"] == "polygon", areas, masks.areas), np.array(repaired, bool)
+    repaired = np.zeros(len(masks), bool)
+    if rings := list(itertools.chain.from_iterable(outlines)):
+        points = np.fromiter(itertools.chain.from_iterable(rings), float).reshape(-1, 2)
+        ring_of = np.repeat(np.arange(len(rings)), [len(ring) // 2 for ring in rings])
+        valid = shapely.is_valid(shapely.polygons(shapely.linearrings(points, indices=ring_of)))
+        repaired[np.repeat(np.arange(len(masks)), list(map(len, outlines)))[~valid]] = True
+    shapes = shapes_of(outlines)
+    outside = ~shapely.covers(frame := shapely.box(0, 0, *masks.size), shapes)
+    shapes[outside] = shapely.intersection(shapes[outside], frame)
+    areas = shapely.area(shapes)
+    return np.where(masks.data["shape"] == "polygon", areas, masks.areas), repaired
 
 
 def _shape(entry: Entry, box: list[float] | None, size: Size) -> _Shape:

@@ -49,8 +49,8 @@ def read_results(location: str, *truths: CocoFile) -> CocoFile:
 
 def predictions(location: str, study: Study | None) -> Callable[[Pixels, str], Detections]:
     """A file of results as a detector, which looks each photo up by its name."""
-    annotations = [study.locate(given.file) for given in study.inputs.annotations] if study else []
-    results = read_results(location, *map(read_coco, annotations))
+    given = [study.locate(each.file) for each in study.inputs.annotations] if study else []
+    results = read_results(location, *(read_coco(file) for file in given if file.lower().endswith(".json")))
     names = FileNames([image.file_name for image in results.images])
 
     def find(pixels: Pixels, file_name: str) -> Detections:

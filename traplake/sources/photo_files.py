@@ -29,6 +29,16 @@ def photo_uris(run: Run) -> list[str]:
     ]
 
 
+def annotation_files(run: Run) -> dict[str, str | None]:
+    """Each COCO file and its split, in the order given. A folder stands for the JSON files in it."""
+    return {
+        uri: given.split
+        for given in run.study.inputs.annotations
+        for uri in run.files.below([given.file])
+        if uri == given.file or uri.lower().endswith((".json", ".json.gz"))
+    }
+
+
 def photo_files(run: Run) -> list[Photo]:
     digests = run.files.digests(photo_uris(run))
     if run.checking:

@@ -27,6 +27,7 @@ class Photo:
     orientation: int | None = None
     split: str | None = None
     annotation_file: str | None = None
+    annotation_digest: str | None = None
     problem: str | None = None
     image_id: str = ""
     sample_code: str | None = None

@@ -23,12 +23,13 @@ class AnnotatedPhoto:
     """Debris, edges and unidentifiable objects; see `data["coarse_class"]`."""
 
 
-def annotated_photos(run: Run) -> list[AnnotatedPhoto]:
-    """In the order of their ids. Needs ANNOTATED_IMAGES and ANNOTATIONS."""
-    annotations = run.scan(ANNOTATIONS).drop("polygons").collect()
+def annotated_photos(run: Run, image_ids: list[str] | None = None) -> list[AnnotatedPhoto]:
+    """All, or those named, in the order of their ids. Needs ANNOTATED_IMAGES and ANNOTATIONS."""
+    wanted = pl.lit(True) if image_ids is None else pl.col("image_id").is_in(image_ids)
+    annotations = run.scan(ANNOTATIONS).filter(wanted).drop("polygons").collect()
     by_photo = annotations.partition_by("image_id", as_dict=True)
     photos = []
-    for image in run.read(ANNOTATED_IMAGES).iter_rows(named=True):
+    for image in run.read(ANNOTATED_IMAGES).filter(wanted).iter_rows(named=True):
         rows = by_photo.get((image["image_id"],), annotations.clear())
         size, counted = (image["width_px"], image["height_px"]), pl.col("coarse_class") == "arthropod"
         photos.append(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import hotcoco
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,21 +17,27 @@ SIZE_BINS = {"all": (0.0, 1e10), "tiny": (0.0, 144.0), "small": (144.0, 1024.0),
 """Areas in pixels. A bin holds its lower end and not its upper."""
 
 _PAPER_CAP = 1000
+_RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
-class Matches:
-    """One photo's detections by falling score. Arrays are size bin × IoU × detection."""
+class Outcomes:
+    """How one photo's detections fared, by falling score. Arrays are size bin × IoU × detection."""
 
-    order: Integers
-    """Each detection's position in the `Detections` that was scored."""
     scores: Numbers
-    truth: NDArray[np.int32]
-    """The position of the true object that it matches, or -1."""
+    right: NDArray[np.bool_]
     ignored: NDArray[np.bool_]
     """Neither right nor wrong: it belongs to another size bin, or lies on a crowd."""
     true_counts: Integers
     """True objects in each size bin."""
+
+
+@dataclass(frozen=True)
+class Matches(Outcomes):
+    order: Integers
+    """Each detection's position in the `Detections` that was scored."""
+    truth: NDArray[np.int32]
+    """The position of the true object that it matches, or -1."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,7 @@ def match(
             taken = _first_free(one[close].tolist(), other[close].tolist(), crowd.tolist())
             matched[at, level, list(taken)] = list(taken.values())
         ignored[at] = np.where(matched[at] < 0, outside[at], ~np.append(counted, True)[matched[at]])
-    return Matches(order, found.scores, matched, ignored, wanted.sum(axis=1))
+    return Matches(found.scores, (matched >= 0) & ~ignored, ignored, wanted.sum(axis=1), order, matched)
 
 
 def _in_bins(areas: NDArray[Any], both_ends: bool) -> NDArray[np.bool_]:
@@ -113,20 +118,24 @@ def _first_free(detections: list[int], objects: list[int], crowd: list[bool]) ->
     return taken
 
 
-def average_precisions(photos: Sequence[Matches]) -> Numbers:
+def average_precisions(photos: Sequence[Outcomes]) -> Numbers:
     """AP by size bin and IoU; NaN for a bin without true objects."""
-    scores = np.concatenate([photo.scores for photo in photos])
-    right = np.concatenate([photo.truth >= 0 for photo in photos], axis=2)
-    ignored = np.concatenate([photo.ignored for photo in photos], axis=2)
+    order = np.argsort(-np.concatenate([photo.scores for photo in photos]), kind="stable")
+    # 0 is ignored, 1 wrong and 2 right.
+    states = np.concatenate([(~photo.ignored).view(np.uint8) + photo.right for photo in photos], axis=2)
     true_counts = np.sum([photo.true_counts for photo in photos], axis=0)
-    table = np.full(right.shape[:2], np.nan)
-    for at in np.ndindex(table.shape):
-        if count := int(true_counts[at[0]]):
-            table[at] = hotcoco.metrics.average_precision(scores, right[at], count, ignored[at])
+    table = np.full(states.shape[:2], np.nan)
+    for size_bin, level in np.ndindex(table.shape):
+        if count := true_counts[size_bin]:
+            ranked = states[size_bin, level][order]
+            ranks = np.flatnonzero(ranked[ranked > 0] == 2) + 1
+            hits = np.arange(1, len(ranks) + 1)
+            best_from_here = np.maximum.accumulate(np.append(hits / ranks, 0)[::-1])[::-1]
+            table[size_bin, level] = best_from_here[np.searchsorted(hits / count, _RECALLS)].mean()
     return table
 
 
-def summary(photos: Sequence[Matches], *other_classes: Sequence[Matches]) -> dict[str, float | None]:
+def summary(photos: Sequence[Outcomes], *other_classes: Sequence[Outcomes]) -> dict[str, float | None]:
     """ap, ap50, ap75, ap_tiny, ap_small and ap_large, averaged over classes; None where nothing is true."""
     tables = np.stack([average_precisions(each) for each in (photos, *other_classes)], axis=-1)
     parts = {"ap": tables[0], "ap50": tables[0, 0], "ap75": tables[0, 5]}
@@ -134,10 +143,10 @@ def summary(photos: Sequence[Matches], *other_classes: Sequence[Matches]) -> dic
     return {name: None if np.isnan(part).all() else float(np.nanmean(part)) for name, part in parts.items()}
 
 
-def curve(photos: Sequence[Matches]) -> Curve:
+def curve(photos: Sequence[Outcomes]) -> Curve:
     """Precision and recall at the first IoU of the matches."""
     scores = np.concatenate([photo.scores[~photo.ignored[0, 0]] for photo in photos])
-    right = np.concatenate([photo.truth[0, 0, ~photo.ignored[0, 0]] >= 0 for photo in photos])
+    right = np.concatenate([photo.right[0, 0, ~photo.ignored[0, 0]] for photo in photos])
     order = np.argsort(-scores, kind="stable")
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
     hits, true_count = np.cumsum(right[order])[ends], sum(photo.true_counts[0] for photo in photos)
@@ -145,13 +154,13 @@ def curve(photos: Sequence[Matches]) -> Curve:
     return Curve(scores[order][ends], hits / (ends + 1), hits / max(true_count, 1), f1)
 
 
-def best_threshold(photos: Sequence[Matches]) -> float:
+def best_threshold(photos: Sequence[Outcomes]) -> float:
     """The score that gives the best F1, or 0 if nothing was detected."""
     points = curve(photos)
     return float(points.thresholds[points.f1.argmax()]) if len(points.f1) else 0.0
 
 
-def at_threshold(photos: Sequence[Matches], threshold: float) -> dict[str, float | None]:
+def at_threshold(photos: Sequence[Outcomes], threshold: float) -> dict[str, float | None]:
     """Counts, F1 and recall by size at the first IoU of the matches; None in place of 0 ÷ 0.
 
     `count_error` is the photos' absolute errors, summed, as a share of the true count.
@@ -160,14 +169,10 @@ def at_threshold(photos: Sequence[Matches], threshold: float) -> dict[str, float
     def share(part: float, whole: float) -> float | None:
         return float(part / whole) if whole else None
 
-    kept = [(photo.scores >= threshold) & ~photo.ignored[:, 0] for photo in photos]
-    hits = sum(
-        (keep & (photo.truth[:, 0] >= 0)).sum(axis=1) for keep, photo in zip(kept, photos, strict=True)
-    )
-    predicted = np.array([keep[0].sum() for keep in kept])
+    hits = np.sum([photo.right[:, 0, photo.scores >= threshold].sum(axis=1) for photo in photos], axis=0)
+    predicted = np.array([(~photo.ignored[0, 0, photo.scores >= threshold]).sum() for photo in photos])
     true = np.array([photo.true_counts for photo in photos])
-    recalls = [share(*pair) for pair in zip(np.asarray(hits), true.sum(axis=0), strict=True)]
-    found = np.asarray(hits)[0]
+    recalls, found = [share(*pair) for pair in zip(hits, true.sum(axis=0), strict=True)], hits[0]
     return {
         "true_count": int(true[:, 0].sum()),
         "predicted_count": int(predicted.sum()),
@@ -181,11 +186,11 @@ def at_threshold(photos: Sequence[Matches], threshold: float) -> dict[str, float
 
 @dataclass(frozen=True)
 class Scored:
-    """One photo's matches, by outline and by box."""
+    """One photo's outcomes, by outline and by box."""
 
-    shapes: Matches
+    shapes: Outcomes
     """By mask, or by box where either side has nothing else."""
-    boxes: Matches
+    boxes: Outcomes
 
     @classmethod
     def of(cls, truth: Detections, found: Detections) -> "Scored":

@@ -81,7 +81,15 @@ ANNOTATED_IMAGES = Table(
     "annotated_images",
     "The rows of `images` with annotations and a readable file, for training and scoring.",
     key=("image_id",),
-    columns=(IMAGE_ID, SAMPLE_CODE, URI, DIGEST, *_PHOTO_SIZE, _SPLIT),
+    columns=(
+        IMAGE_ID,
+        SAMPLE_CODE,
+        URI,
+        DIGEST,
+        *_PHOTO_SIZE,
+        _SPLIT,
+        Column("annotation_digest", TEXT, "Changes when the photo or its COCO file does."),
+    ),
 )
 
 ANNOTATIONS = Table(
