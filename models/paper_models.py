@@ -27,6 +27,8 @@ GIVEN_BGR = ("mask2former", "mask-dino", "cutler")
 """These take RGB, but the authors' sliced inference gives them BGR."""
 WITHOUT_FLOOR = ("florence-2", "gemini")
 """The authors' floor tests a constant for these, and so removes nothing."""
+_THRESHOLDS = {"mask-rcnn": 0.751, "mask2former": 0.917, "mask-dino": 0.389, "grounding-dino": 0.377}
+"""Those with the best F1 for the authors' weights, on MassID45's validation photos."""
 
 
 def settings_of(study: Study | None) -> BenchmarkSettings:
@@ -58,6 +60,12 @@ def weights_of(name: str, study: Study | None) -> str | None:
         return None
     given = study.settings.benchmark.weights.get(name) or (last_training(study, name) or {}).get("weights")
     return given and study.locate(given)
+
+
+def threshold_of(name: str, study: Study | None) -> float:
+    """The score from which a mask counts: from validation, if the model was trained in this study."""
+    trained = study and name not in study.settings.benchmark.weights and last_training(study, name)
+    return trained["threshold"] if trained else _THRESHOLDS.get(name, 0.5)
 
 
 def fingerprint(name: str, study: Study) -> list[Any]:

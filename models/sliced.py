@@ -1,7 +1,8 @@
 """A tile predictor run over a whole photo, under one of the two protocols."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,10 +11,7 @@ from traplake.vision.detections import Detections, Integers, Pixels
 from traplake.vision.tiles import PAPER_OVERLAP, PAPER_SIZE, tile_grid
 
 if TYPE_CHECKING:
-    from traplake.models.detector import Choice
     from traplake.study import Study
-
-Protocol = Literal["standard", "paper"]
 
 PAPER_FLOOR = 0.25
 
@@ -61,11 +59,10 @@ def tile_views(
     return Detections.concatenate(frame, parts), np.repeat(grid, [len(part) for part in parts], axis=0)
 
 
-def load(choice: "Choice", study: "Study | None") -> Sliced:
+def load_sliced(name: str, study: "Study | None", weights: Path | None = None) -> Sliced:
     """One of the paper's seven models, for the registry."""
     from traplake.models import paper_models
 
     settings = paper_models.settings_of(study)
-    return Sliced(
-        paper_models.load_predictor(choice.name, study, choice.weights), settings.tile_size, settings.overlap
-    )
+    predictor = paper_models.load_predictor(name, study, str(weights) if weights else None)
+    return Sliced(predictor, settings.tile_size, settings.overlap, paper_models.threshold_of(name, study))

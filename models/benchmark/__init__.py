@@ -1,0 +1,1 @@
+"""Detectors compared on a study's annotated photos."""
