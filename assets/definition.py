@@ -1,5 +1,6 @@
 """A step as a Dagster asset: lineage, column docs, a preview, and checks on keys and links."""
 
+import contextlib
 from collections.abc import Iterator
 
 import dagster as dg
@@ -15,6 +16,15 @@ from traplake.lake.step import Step
 from traplake.lake.tables.samples import PROBLEMS
 
 _PREVIEW_ROWS = 5
+
+
+@contextlib.contextmanager
+def expected_faults() -> Iterator[None]:
+    """Shows a fault that the user can mend as its message, and does not try again."""
+    try:
+        yield
+    except (DataError, UsageError) as error:
+        raise dg.Failure(str(error), allow_retries=False) from error
 
 
 def _columns(table: Table) -> dg.TableSchema:
@@ -54,10 +64,8 @@ def step_asset(step: Step) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         run: Run = context.resources.study
-        try:
+        with expected_faults():
             record, computed = FLOW.perform(run, step)
-        except (DataError, UsageError) as error:
-            raise dg.Failure(str(error), allow_retries=False) from error
         for problem in record.problems[:50]:
             {"error": context.log.error, "warning": context.log.warning}.get(
                 problem.severity, context.log.info
@@ -93,10 +101,8 @@ def step_asset(step: Step) -> dg.AssetsDefinition:
 def lake(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
     """lake.duckdb: every table and view in one file, swapped in whole. SQL sees nothing newer."""
     run: Run = context.resources.study
-    try:
+    with expected_faults():
         computed = publish(run.lake, FLOW)
-    except DataError as error:
-        raise dg.Failure(str(error), allow_retries=False) from error
     errors = run.read(PROBLEMS).filter(severity="error")["message"]
     if len(errors):
         raise dg.Failure("\n".join(["Published without the following.", *errors[:50]]), allow_retries=False)

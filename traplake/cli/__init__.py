@@ -3,15 +3,20 @@
 import sys
 from collections.abc import Sequence
 
-from traplake.cli import demo, detect, export, run, score, sql, study, train, ui  # noqa: F401  (importing registers the commands)
+from traplake.cli import benchmark, demo, detect, export, run, score, sql, study, train, ui  # noqa: F401  (importing registers the commands)
 from traplake.cli.app import app, say
-from traplake.errors import DataError, UsageError
+from traplake.errors import DataError, UsageError, is_full_disk
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Expected faults end here, as one message and an exit code."""
     try:
         app(arguments, prog_name="traplake")
-    except (DataError, UsageError, OSError) as error:
-        say(f"error: {error}")
+    except Exception as error:
+        if is_full_disk(error):
+            say("error: The disk is full. Free some space and run the command again: finished work is kept.")
+        elif isinstance(error, DataError | UsageError | OSError):
+            say(f"error: {error}")
+        else:
+            raise
         sys.exit(2 if isinstance(error, UsageError) else 1)

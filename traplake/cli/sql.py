@@ -15,7 +15,6 @@ from traplake.errors import DataError
 if TYPE_CHECKING:
     import duckdb
 
-_BATCH_ROWS = 50_000
 _OVERVIEW = """
 SELECT table_name AS name, estimated_size AS rows, comment FROM duckdb_tables() WHERE schema_name = 'main'
 UNION ALL SELECT view_name, NULL, comment FROM duckdb_views() WHERE NOT internal ORDER BY name
@@ -87,16 +86,14 @@ def _print_csv(rows: duckdb.DuckDBPyRelation) -> None:
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(rows.columns)
-    text = rows.select("COLUMNS(*)::VARCHAR")
-    while batch := text.fetchmany(_BATCH_ROWS):
-        writer.writerows(batch)
+    writer.writerows(rows.select("COLUMNS(*)::VARCHAR").iter_rows())
 
 
 def _print_json(rows: duckdb.DuckDBPyRelation) -> None:
     objects = rows.set_alias("traplake_row").select("to_json(traplake_row)::VARCHAR")
     opening = "["
-    while batch := objects.fetchmany(_BATCH_ROWS):
-        sys.stdout.write(opening + ",\n".join(_strict(text) for (text,) in batch))
+    for (text,) in objects.iter_rows():
+        sys.stdout.write(opening + _strict(text))
         opening = ",\n"
     sys.stdout.write("[]\n" if opening == "[" else "]\n")
 

@@ -42,6 +42,7 @@ def init(
     read_taxa: Annotated[str | None, _file("The ranks of the read table's OTUs.")] = None,
     counts: Annotated[str | None, _file("Image counts made elsewhere: sample, [taxon,] count.")] = None,
     sorted: Annotated[str | None, _file("True counts, for calibration: sample, taxon, count.")] = None,
+    calibration: Annotated[str | None, _file("Another study's `export --format calibration`.")] = None,
     photo_sheet: Annotated[str | None, _file("Overrides what the photos' names suggest.")] = None,
     library_sheet: Annotated[str | None, _file("Overrides what the FASTQ names suggest.")] = None,
 ) -> None:
@@ -71,6 +72,7 @@ def init(
         "read_taxa": read_taxa,
         "counts": counts,
         "sorted": sorted,
+        "calibration": calibration,
         "photo_sheet": photo_sheet,
         "library_sheet": library_sheet,
     }
@@ -83,6 +85,6 @@ def init(
     if preset:
         from traplake.sources.presets import with_preset
 
-        values = with_preset(preset, values)
+        values = with_preset(preset, values, directory)
     create_study(directory, values)
     say(f"Made {directory / 'study.toml'}. Next: traplake check {directory}, then traplake run {directory}")

@@ -34,6 +34,7 @@ class Inputs(Section):
     read_taxa: str | None = Field(None, description="The ranks of the read table's OTUs.")
     counts: str | None = Field(None, description="Image counts made elsewhere: sample, [taxon,] count.")
     sorted: str | None = Field(None, description="True counts, for calibration: sample, taxon, count.")
+    calibration: str | None = Field(None, description="Another study's `export --format calibration`.")
 
     def locations(self) -> list[str]:
         """Every file and folder that is named here."""
