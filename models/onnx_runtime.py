@@ -19,15 +19,22 @@ class OnnxNetwork:
     """An ONNX file as a function from arrays to arrays, which several threads may call at once.
 
     `part` names the inputs and outputs of a part of the graph, to run in place of the whole.
-    Convolutions use 16-bit floats where the CPU has them, unless `exact` is set.
+    Convolutions use 16-bit floats where the CPU has them, unless `exact` is set. The cores are
+    divided among `callers`, the number of threads that will call at once.
     """
 
     def __init__(
-        self, path: Path, part: tuple[list[str], list[str]] | None = None, *, exact: bool = False
+        self,
+        path: Path,
+        part: tuple[list[str], list[str]] | None = None,
+        *,
+        exact: bool = False,
+        callers: int = 1,
     ) -> None:
         core = openvino.Core()
         try:
             model = core.read_model(path.read_bytes())
+            stated = model.get_rt_info(["framework"]).astype(dict) if model.has_rt_info("framework") else {}
             if part:
                 inputs, outputs = part
                 model = openvino.Model(
@@ -36,9 +43,12 @@ class OnnxNetwork:
                 )
         except RuntimeError as error:
             raise DataError(f"{path} is damaged, or is not the ONNX network that was expected.") from error
+        self.metadata: dict[str, str] = {name: value.astype(str) for name, value in stated.items()}
         mode = "ACCURACY" if exact else "PERFORMANCE"
         self._compiled = core.compile_model(
-            model, "CPU", {"EXECUTION_MODE_HINT": mode, "ENABLE_CPU_PINNING": False}
+            model,
+            "CPU",
+            {"EXECUTION_MODE_HINT": mode, "NUM_STREAMS": str(callers), "ENABLE_CPU_PINNING": False},
         )
         self._own = threading.local()
 
