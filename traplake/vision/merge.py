@@ -6,32 +6,33 @@ still matches the whole, and neighbours with overlapping boxes do not.
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from traplake.vision.detections import Detections, Integers
+from traplake.vision.detections import Detections, Integers, Numbers
+from traplake.vision.overlaps import mask_overlaps
 
 Flags = NDArray[np.bool_]
 
 _MATCH = 0.5
+_LOOSE_MATCH = 0.25
 _EDGE_PX = 2
 """Networks often stop a mask just short of the tile's edge."""
 _CREDIBLE = 0.3
 """A view replaces or extends another only with this share of its score: there is no floor to stop junk."""
 _LEAST_SEAM_PX = 16
+_PAIRS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
 class _Pairs:
-    """Each pair of overlapping views, once in each order."""
+    """Each pair of overlapping views, once in each order. In the first half, `a` has the better score."""
 
     a: Integers
     b: Integers
-    shared: Integers
+    shared: Numbers
     a_seen: Integers
     """Pixels of `a` that lie in the tile of `b`."""
     b_seen: Integers
@@ -44,21 +45,23 @@ def merge_views(views: Detections, tiles: Integers) -> Detections:
     views, tiles = views[order], tiles[order]
     pairs = _pairs(views, tiles)
     a, b, areas, cut = pairs.a, pairs.b, views.areas, _at_inner_edge(views, tiles)
-    same = pairs.shared >= _MATCH * (pairs.a_seen + pairs.b_seen - pairs.shared)
+    tile_ids = np.unique(tiles, axis=0, return_inverse=True)[1].ravel()
+    seen_from = a * len(views) + tile_ids[b]
+    iou = pairs.shared / (pairs.a_seen + pairs.b_seen - pairs.shared)
+    # Two views of a tiny animal can differ by half its pixels, and are still each other's closest.
+    closest = _is_largest(iou, seen_from) & (tile_ids[a] != tile_ids[b]) & (iou >= _LOOSE_MATCH)
+    same = (iou >= _MATCH) | (closest & _mirrored(closest))
     a_goes_on, b_goes_on = pairs.a_seen < areas[a], pairs.b_seen < areas[b]
     credible = views.scores[b] >= _CREDIBLE * views.scores[a]
 
     # A tile's edge may cut one animal into parts, none of which matches it by IoU.
-    tile_ids = np.unique(tiles, axis=0, return_inverse=True)[1].ravel()
-    seen_from = a * len(views) + tile_ids[b]
     unmatched = ~np.isin(seen_from, seen_from[same])
     part = cut[a] & b_goes_on & unmatched & (pairs.shared >= _MATCH * pairs.a_seen)
 
     kept = np.ones(len(views), bool)
     kept[a[(same | part) & credible & b_goes_on & ~a_goes_on & (areas[b] > areas[a])]] = False
 
-    # The second half of the pairs mirrors the first, in which `a` has the better score.
-    linked = same | part | np.roll(part, len(part) // 2)
+    linked = same | part | _mirrored(part)
     continues = a_goes_on & b_goes_on
     seam = linked & continues & credible & (pairs.shared >= _LEAST_SEAM_PX) & (a < b)
     repeats = same & ~seam & (a < b) & (~continues | (pairs.shared >= _MATCH * areas[b]))
@@ -68,44 +71,40 @@ def merge_views(views: Detections, tiles: Integers) -> Detections:
 
 
 def _pairs(views: Detections, tiles: Integers) -> _Pairs:
-    boxes = shapely.box(*views.bounds.T)
-    a, b = shapely.STRtree(boxes).query(boxes)
-    a, b = a[a < b], b[a < b]
-    by_score = np.argsort(a, kind="stable")
-    a, b = a[by_score], b[by_score]
-    counts = _count_pixels(views.runs, views.offsets, tiles, a, b)
-    touching = counts[:, 0] > 0
-    a, b, (shared, a_seen, b_seen) = a[touching], b[touching], counts[touching].T
-    return _Pairs(
-        np.r_[a, b], np.r_[b, a], np.r_[shared, shared], np.r_[a_seen, b_seen], np.r_[b_seen, a_seen]
-    )
+    a, b, shared = mask_overlaps(views, views)
+    once = np.flatnonzero(a < b)
+    once = once[np.argsort(a[once], kind="stable")]
+    a, b, shared = np.r_[a[once], b[once]], np.r_[b[once], a[once]], np.tile(shared[once], 2)
+    seen = _pixels_within(views, a, tiles[b])
+    return _Pairs(a, b, shared, seen, _mirrored(seen))
+
+
+def _mirrored(values: NDArray) -> NDArray:
+    """Each pair's value for the same two views in the other order."""
+    return np.roll(values, len(values) // 2)
+
+
+def _is_largest(values: Numbers, groups: Integers) -> Flags:
+    names, group = np.unique(groups, return_inverse=True)
+    largest = np.zeros(len(names))
+    np.maximum.at(largest, group, values)
+    return values == largest[group]
+
+
+def _pixels_within(views: Detections, chosen: Integers, frames: Integers) -> Integers:
+    counts, bounds = views.areas[chosen], views.bounds[chosen]
+    crossing = np.flatnonzero((bounds[:, :2] < frames[:, :2]).any(1) | (bounds[:, 2:] > frames[:, 2:]).any(1))
+    for some in np.array_split(crossing, len(crossing) // _PAIRS_AT_ONCE + 1):
+        masks = views[chosen[some]]
+        (x, top, bottom), (x0, y0, x1, y1) = masks.runs.T, frames[some][masks.owners].T
+        lengths = (np.minimum(bottom, y1) - np.maximum(top, y0)).clip(min=0) * ((x0 <= x) & (x < x1))
+        counts[some] = np.bincount(masks.owners, lengths, len(some))
+    return counts
 
 
 def _at_inner_edge(views: Detections, tiles: Integers) -> Flags:
     inner = tiles != np.array([0, 0, *views.size])
     return (inner & (np.abs(views.bounds - tiles) <= _EDGE_PX)).any(axis=1)
-
-
-@numba.njit(cache=True, nogil=True)
-def _count_pixels(runs: NDArray, offsets: Integers, tiles: Integers, a: Integers, b: Integers) -> Integers:
-    counts = np.zeros((len(a), 3), np.int64)
-    for pair in range(len(a)):
-        i, j, shared = offsets[a[pair]], offsets[b[pair]], 0
-        while i < offsets[a[pair] + 1] and j < offsets[b[pair] + 1]:
-            if runs[i, 0] == runs[j, 0]:
-                shared += max(min(runs[i, 2], runs[j, 2]) - max(runs[i, 1], runs[j, 1]), 0)
-            if runs[i, 0] < runs[j, 0] or (runs[i, 0] == runs[j, 0] and runs[i, 2] < runs[j, 2]):
-                i += 1
-            else:
-                j += 1
-        counts[pair, 0] = shared
-        if shared:
-            for column, mask, tile in ((1, a[pair], b[pair]), (2, b[pair], a[pair])):
-                x0, y0, x1, y1 = tiles[tile]
-                for run in range(offsets[mask], offsets[mask + 1]):
-                    if x0 <= runs[run, 0] < x1:
-                        counts[pair, column] += max(min(runs[run, 2], y1) - max(runs[run, 1], y0), 0)
-    return counts
 
 
 def _suppress(kept: Flags, better: Integers, worse: Integers) -> None:

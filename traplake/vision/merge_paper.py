@@ -36,7 +36,7 @@ def traced(masks: Detections) -> list[Outline]:
 
 def merge_outlines(outlines: list[Outline], scores: Numbers) -> tuple[list[Outline], Numbers]:
     """Each best remaining outline takes all that its box matches, and keeps its own score."""
-    # SAHI ranks in single precision, and of equal scores takes the later first.
+    # SAHI ranks in single precision. Its order among equal scores varies with the build of PyTorch.
     order = [at for at in np.argsort(scores.astype(np.float32), kind="stable")[::-1] if outlines[at]]
     outlines, scores = [outlines[at] for at in order], scores[order]
     boxes = np.array([_box(outline) for outline in outlines]).reshape(-1, 4)

@@ -10,14 +10,16 @@ _HELD_OUT_SHARE = 0.2
 
 
 def with_splits(photos: Sequence[AnnotatedPhoto]) -> list[AnnotatedPhoto]:
-    """Photos without a split train. If none is `val`, a fifth of the training samples become so.
+    """Photos without a split train, unless their sample is held out.
 
-    A sample's photos stay together. A single training sample is not held out.
+    If none is `val`, a fifth of the training samples become so. A sample's photos stay together,
+    and a single training sample is not held out.
     """
-    photos = [replace(photo, split=photo.split or "train") for photo in photos]
+    given = {_group(photo): photo.split for photo in photos if photo.split in ("val", "test")}
+    photos = [replace(photo, split=photo.split or given.get(_group(photo), "train")) for photo in photos]
     if any(photo.split == "val" for photo in photos):
         return photos
-    groups = {_group(photo) for photo in photos if photo.split == "train"}
+    groups = {_group(photo) for photo in photos if photo.split == "train" and len(photo.animals)}
     # Ordered by digest, the choice mostly stays as it was when samples are added.
     shuffled = sorted(groups, key=lambda group: hashlib.sha256(group.encode()).digest())
     held_out = set(shuffled[: max(round(len(groups) * _HELD_OUT_SHARE), len(groups) > 1)])
