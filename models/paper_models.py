@@ -65,7 +65,7 @@ def weights_of(name: str, study: Study | None) -> str | None:
 def threshold_of(name: str, study: Study | None) -> float:
     """The score from which a mask counts: from validation, if the model was trained in this study."""
     trained = study and name not in study.settings.benchmark.weights and last_training(study, name)
-    return trained["threshold"] if trained else _THRESHOLDS.get(name, 0.5)
+    return trained.get("threshold", 0.5) if trained else _THRESHOLDS.get(name, 0.5)
 
 
 def fingerprint(name: str, study: Study) -> list[Any]:
@@ -108,16 +108,21 @@ def load_sam(study: Study | None, **options: int) -> "Sam":
     )
 
 
-def announce_requests(
-    name: str, sizes: Iterable[tuple[int, int]], study: Study | None, tile_size: int | None = None
-) -> None:
+def announce_requests(name: str, sizes: Iterable[tuple[int, int]], study: Study | None) -> None:
     """Say how much a model will send out for photos of these sizes, if it sends anything."""
+    announce_tiles(name, ((size, None) for size in sizes), study)
+
+
+def announce_tiles(
+    name: str, passes: Iterable[tuple[tuple[int, int], int | None]], study: Study | None
+) -> None:
+    """The same for pairs of a photo's size and a tile size, which is None for the usual one."""
     if name != "gemini":
         return
     from traplake.vision.tiles import tile_grid
 
     settings = settings_of(study)
-    count = sum(len(tile_grid(*size, tile_size or settings.tile_size, settings.overlap)) for size in sizes)
+    count = sum(len(tile_grid(*size, tile or settings.tile_size, settings.overlap)) for size, tile in passes)
     print(
         f"gemini sends your photos to Google: up to {count:,} requests, one for each tile without a stored "
         f"reply. At [benchmark.gemini] requests_per_minute that takes up to "

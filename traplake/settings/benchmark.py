@@ -1,5 +1,7 @@
 """The [benchmark] section. Its defaults are the MassID45 paper's, except for the training recipe."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from traplake.settings.section import Section
@@ -55,6 +57,9 @@ class BenchmarkSettings(Section):
     models: list[str] = Field(["watershed", "traynet"], description="Compared when no --model is given.")
     tile_size: int = Field(512, ge=32, description="Side of a tile, in pixels.")
     overlap: float = Field(0.6, gt=0, le=0.9, description="Share of a tile that its neighbour also holds.")
+    sweep: list[Annotated[int, Field(ge=32)]] = Field(
+        [128, 170, 256, 341, 512, 1024], description="The tile sizes that --sweep tries."
+    )
     weights: dict[str, str] = Field(
         {},
         description='Checkpoints to use without training, such as {mask-dino = "model_final_maskdino.pth"}.',
@@ -65,7 +70,7 @@ class BenchmarkSettings(Section):
     )
     steps: int | None = Field(None, ge=1, description="Training steps, in place of the recipe's.")
     swap_channels: bool = Field(
-        True, description="Under `paper`, give BGR to the RGB models, as the authors' code does."
+        True, description="Under `paper`, give BGR to released RGB weights, as the authors do."
     )
     sam: SamSettings = SamSettings()
     grounding_dino: GroundingDinoSettings = GroundingDinoSettings()
