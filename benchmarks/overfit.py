@@ -4,10 +4,10 @@ python -m benchmarks.overfit [MODEL]...    in the environment of environment.yml
 """
 
 import importlib
+import shutil
 import sys
-import tempfile
 import time
-from pathlib import Path
+from collections.abc import Mapping
 
 from benchmarks.common import data_folder, print_table, work_folder
 from traplake.models.supervised.batches import MIN_VISIBLE_SHARE
@@ -20,7 +20,7 @@ from traplake.vision.overlays import jpeg, overlay
 from traplake.vision.scores import match, summary
 from traplake.vision.tiles import tile_grid
 
-STEPS = {"mask-rcnn": 100, "mask2former": 250, "mask-dino": 200}
+STEPS = {"mask-rcnn": 200, "mask2former": 500, "mask-dino": 500}
 TILE_PX = 256
 TARGET_AP50 = 0.5
 
@@ -39,19 +39,25 @@ def real_tiles() -> list[tuple[Pixels, Detections]]:
     return tiles
 
 
+def show_losses(step: int, values: Mapping[str, float]) -> None:
+    if step % 50 == 0:
+        print(step, *(f"{name} {value:.3g}" for name, value in values.items()), file=sys.stderr)
+
+
 def overfit(name: str, tiles: list[tuple[Pixels, Detections]]) -> list[object]:
     model = importlib.import_module(f"traplake.models.{name.replace('-', '_')}")
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.process_time()
-        trained = model.train(Training(tiles, Path(folder), "cpu", STEPS[name]))
-        seconds = round(time.process_time() - start)
-        predict = model.load_predictor(str(trained.weights))
+    folder = work_folder("overfit") / name
+    shutil.rmtree(folder, ignore_errors=True)
+    start = time.process_time()
+    trained = model.train(Training(tiles, folder, "cpu", STEPS[name], log=show_losses))
+    seconds = round(time.process_time() - start)
+    predict = model.load_predictor(str(trained.weights))
     matches = []
     for at, (pixels, truth) in enumerate(tiles):
         found = predict(pixels)
         matches.append(match(truth, found))
         picture = jpeg(overlay(pixels, found[found.scores >= 0.3], truth))
-        (work_folder("overfit") / f"{name}-{at}.jpg").write_bytes(picture)
+        (folder / f"{at}.jpg").write_bytes(picture)
     scores = summary(matches)
     met = "yes" if (scores["ap50"] or 0) > TARGET_AP50 else "no"
     return [name, STEPS[name], seconds, scores["ap50"], scores["ap"], met]

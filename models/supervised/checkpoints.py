@@ -49,8 +49,8 @@ def _reason(path: Path, error: Exception) -> str:
         with zipfile.ZipFile(path) as archive:
             if inner := [name for name in archive.namelist() if name.endswith(".pth")]:
                 return f"Unpack it, and name one of its files, such as {inner[0]}."
-    if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
-        return "It asks to run code, which is refused."
+    if isinstance(error, pickle.UnpicklingError) and "Weights only" in str(error):
+        return "It cannot be loaded without running code from it. Save its state_dict() alone."
     return "It is cut short, or is no .pth, .pkl or .safetensors file of weights. Download it again."
 
 

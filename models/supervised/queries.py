@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, ValidationError
@@ -21,7 +21,7 @@ class Transformer(BaseModel):
 
     resnet: str = Field(pattern=r"^resnet(18|34|50|101|152)$")
     width: int = Field(gt=0, multiple_of=32)
-    heads: int = Field(gt=0, le=32)
+    heads: Literal[1, 2, 4, 8, 16, 32]
     encoder_layers: PositiveInt
     encoder_feedforward: PositiveInt
     decoder_layers: PositiveInt
