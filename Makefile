@@ -3,7 +3,7 @@ CONDA ?= micromamba
 BIN := .venv/bin
 MODELS := .env-models
 # The version that the paper's authors used, as an oracle. Its own pins are too old to install.
-SAHI := sahi==0.11.18 pybboxes==0.1.6
+SAHI := sahi==0.11.18 pybboxes==0.1.6 fire terminaltables termcolor
 
 .PHONY: demo test test-models lint docs
 

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from traplake.assets import FLOW, benchmark, training
+from traplake.assets import FLOW, benchmark, massid45_checks, training
 from traplake.assets.definition import lake, step_asset
 from traplake.dagster_project.jobs import run_job
 from traplake.dagster_project.resources import STUDY_VARIABLE, StudyResource
@@ -10,6 +10,7 @@ from traplake.dagster_project.sensors import new_files
 
 defs = dg.Definitions(
     assets=[*map(step_asset, FLOW.steps), lake, *training.ASSETS, *benchmark.ASSETS],
+    asset_checks=massid45_checks.CHECKS,
     jobs=[run_job, *training.JOBS, *benchmark.JOBS],
     sensors=[new_files],
     resources={"study": StudyResource(directory=dg.EnvVar(STUDY_VARIABLE))},

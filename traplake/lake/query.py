@@ -35,8 +35,11 @@ class PublishedLake:
 
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> pl.DataFrame:
         """Run a query on the newest snapshot. `?` and `$name` stand for parameters."""
+        import polars as pl
+
         with self.connect() as connection:
-            return connection.execute(query, parameters).pl()
+            rows = connection.sql(query, params=parameters)
+            return pl.DataFrame() if rows is None else rows.pl()
 
     @contextlib.contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
