@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from traplake.vision.detections import Detections, Pixels
 
 CHOICE_FILE = "detector.json"
-DEFAULT = "watershed"
+DEFAULT = "traynet"
 DEFAULT_THRESHOLD = 0.5
 PAPER_MODELS = ("mask-rcnn", "mask2former", "mask-dino", "cutler", "grounding-dino", "florence-2", "gemini")
 

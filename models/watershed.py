@@ -23,7 +23,7 @@ _BACKGROUND_STEP = 8
 _BACKGROUND_WINDOWS = (61, 15)
 """In steps. The first is wider than the largest animals; the second follows shadows, if there are any."""
 _EVEN_NOISE = 0.015 * _WHITE
-_RIM_SPAN = 0.6
+_RIM_SPAN = 0.8
 
 
 class Watershed:

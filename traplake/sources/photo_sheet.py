@@ -74,7 +74,7 @@ def _fractions(sheet: Sheet) -> pl.Series:
     """0.25, 1/4 and 25% are the same."""
     if (column := sheet.find(["fraction", "sample_fraction", "proportion", "share"])) is None:
         return cells.numbers(sheet, None)
-    parts = sheet.text(column).str.replace(",", ".").str.replace("%", "/100").str.split_exact("/", 1).struct
+    parts = sheet.text(column).str.replace(",", ".").str.replace("%", "/100").str.splitn("/", 2).struct
     above, below = (
         part.str.strip_chars().cast(pl.Float64, strict=False) for part in (parts[0], parts[1].fill_null("1"))
     )

@@ -133,7 +133,7 @@ def _settle(sample: list[Photo]) -> Iterator[Problem]:
         fault = "add up to more than the whole sample" if all(fractions) else "are given for only some trays"
         remedy = "In the photo sheet, give each tray the share of the sample that lies on it."
         trays[0].problem = f"The fractions of {code} ({names}) {fault}. {remedy}"
-    elif len(sample) > 1 or seen:
+    elif (len(sample) > 1 or seen) and not any(photo.problem for photo in trays):
         scaled = f", which is {min(seen, 1):.3g} of the sample and is scaled up" if seen else ""
         left = f"; not summed: {listed(photo.image_id for photo in retakes)}" if retakes else ""
         yield Problem("note", f"{code} is counted from {names}{scaled}{left}.", code)

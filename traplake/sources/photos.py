@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,9 +20,9 @@ from traplake.vision.detections import Detections, Pixels, Size
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
 _ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
 
-# Pillow's own limit is below a large scan. It only warns up to twice its limit, and `_opened` refuses those.
+# Pillow's own limit is below a large scan. Its warnings, of size and odd tags, would only repeat ours.
 Image.MAX_IMAGE_PIXELS = limits.PIXELS
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,12 @@ def _opened(file: IO[bytes], location: str) -> Iterator[Image.Image]:
 
 
 def _orientation(image: Image.Image) -> int:
-    # A PNG's own `getexif` decodes the whole photo to look for a chunk at its end.
-    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    try:
+        # A PNG's own `getexif` decodes the whole photo to look for a chunk at its end.
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    except (IndexError, SyntaxError, struct.error):
+        # Viewers show a photo with broken EXIF as it is stored.
+        return 1
     return int(orientation) if orientation in range(1, 9) else 1
 
 

@@ -56,12 +56,14 @@ def _to_correct(request: Request) -> Iterator[tuple[str, Detections]]:
 
 def _photos(request: Request) -> Iterator[tuple[dict[str, Any], Detections, Detections]]:
     with PublishedLake(request.study.directory).connect() as lake:
-        photos = lake.execute(_PHOTOS).pl()
+        photos = lake.sql(_PHOTOS).pl()
         if photos.is_empty():
             raise DataError(f"{request.study.directory} has no photos to review. Add some to inputs.images.")
         for photo in track(photos.iter_rows(named=True), "photos", len(photos)):
             size, name = (photo["width_px"], photo["height_px"]), [photo["image_id"]]
-            found = lake.execute("FROM detections WHERE image_id = ? ORDER BY detection_id", name).pl()
-            annotated = lake.execute("FROM annotations WHERE image_id = ? ORDER BY annotation_id", name).pl()
+            found = lake.sql("FROM detections WHERE image_id = ? ORDER BY detection_id", params=name).pl()
+            annotated = lake.sql(
+                "FROM annotations WHERE image_id = ? ORDER BY annotation_id", params=name
+            ).pl()
             drawn = annotated["polygons"].to_list()
             yield photo, masks_in(found, size), masks_in(annotated, size).with_data(polygons=column(drawn))
