@@ -13,6 +13,7 @@ from traplake.assets import (
     publish,
     samples,
     specimens,
+    taxonomy,
     vision,
 )
 from traplake.lake.step import Flow, Step
@@ -26,6 +27,7 @@ FLOW = Flow(
         massid45,
         dna,
         vision,
+        taxonomy,
         classifier,
         abundance,
         leaderboard,

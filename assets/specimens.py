@@ -1,68 +1,97 @@
-"""Barcoded specimens, and the one taxonomy that every table's names resolve to."""
+"""Barcoded specimens, from BOLD's exports."""
 
-from collections import Counter
+from pathlib import Path
 
 import polars as pl
 
 from traplake.assets.samples import sheet_codes
-from traplake.errors import Problem
-from traplake.lake.run import Notes, Run, Task
+from traplake.errors import DataError, Problem
+from traplake.lake.executor import execute
+from traplake.lake.run import Run
 from traplake.lake.schema import Table
 from traplake.lake.step import AnyFrame, step
+from traplake.lake.store import key_of
 from traplake.lake.tables.downloads import DOWNLOADS
 from traplake.lake.tables.samples import SAMPLE_SHEET
-from traplake.lake.tables.specimens import FIELD_ID_SPELLINGS, SPECIMEN_IMAGES, SPECIMENS
-from traplake.sources.codes import listed
+from traplake.lake.tables.specimens import FIELD_ID_SPELLINGS, SPECIMEN_IMAGES, SPECIMENS, SPECIMENS_LEFT_OUT
+from traplake.progress import track
+from traplake.sources.codes import SampleCodes, listed
+from traplake.study import Study
 
 _TABLES = (".tsv", ".txt", ".csv", ".xlsx", ".xls", ".json", ".jsonl", ".fasta", ".fas", ".fa")
-_SUFFIXES = tuple(table + packing for table in _TABLES for packing in ("", ".gz"))
+_SUFFIXES = (*(table + packing for table in _TABLES for packing in ("", ".gz")), ".zip", ".tar.gz")
+_VERSION = 2
 
 
 def _exports(run: Run) -> list[str]:
-    """Files that are named outright, and the tables at the top of named folders."""
-    return [
-        uri
-        for given in run.study.inputs.specimens
-        for uri in run.files.below([given])
-        if uri == given or uri.lower().endswith(_SUFFIXES)
-    ]
+    """Files that are named outright, and the tables in named folders."""
+    found = ((given, uri) for given in run.study.inputs.specimens for uri in run.files.below([given]))
+    return list(dict.fromkeys(uri for given, uri in found if uri == given or uri.lower().endswith(_SUFFIXES)))
 
 
-def _count_field_ids(locations: list[str]) -> tuple[pl.DataFrame, Notes]:
-    from traplake.sources.bold_specimens import count_field_ids
+def _taken(study: Study) -> list[str]:
+    downloads = study.settings.downloads
+    return downloads.samples if downloads.preset or downloads.bold else []
 
-    return count_field_ids(locations[0]), {}
+
+def _stored_records(run: Run) -> dict[str, Path]:
+    """Each export as Parquet, made once. Not through `per_file`, whose results must fit in memory."""
+    from traplake.sources.bold_specimens import COLUMNS, ID_COLUMNS, store_records
+
+    def store(uri: str) -> None:
+        with run.lake.writing(names[uri]) as path:
+            store_records(run.locate(uri), path, ID_COLUMNS if run.checking else COLUMNS)
+            run.files.require_unchanged([uri])
+
+    digests = run.files.digests(_exports(run))
+    names = {uri: f"work/bold/{key_of(_VERSION, uri, digest)}.parquet" for uri, digest in digests.items()}
+    stored = set(run.lake.names("work/bold"))
+    calls = [(uri,) for uri, name in names.items() if name not in stored]
+    outcomes = track(execute(store, calls, threads=2), "BOLD exports", len(calls))
+    if errors := sorted(str(outcome) for _, outcome in outcomes if outcome):
+        raise DataError("\n".join(errors))
+    run.lake.remove(stored - set(names.values()))
+    return {uri: run.lake.local(name) for uri, name in names.items()}
 
 
-@step([FIELD_ID_SPELLINGS], [SAMPLE_SHEET], files=_exports, reads_inputs=True)
+@step([FIELD_ID_SPELLINGS], [SAMPLE_SHEET, DOWNLOADS], files=_exports, settings=_taken, reads_inputs=True)
 def field_ids(run: Run) -> pl.DataFrame:
-    """Stands between the sheet and `specimens`, which then need not be read again as the sheet grows."""
-    codes = sheet_codes(run)
-    tasks = [Task(uri, None, (uri,)) for uri in _exports(run) if codes.from_sheet]
-    counts: Counter[str | None] = Counter()
-    for result in run.per_file("field_ids", _count_field_ids, tasks, key=1, threads=1).done:
-        counts.update(dict(result.frame().iter_rows()))
-    matches = {field_id: codes.match(field_id) for field_id in counts if field_id}
-    if strangers := sorted(field_id for field_id, code in matches.items() if code is None):
+    """Stands between the sheet and `specimens`, which then need not be made again as the sheet grows."""
+    if not _exports(run):
+        return FIELD_ID_SPELLINGS.empty()
+    from traplake.sources import bold_specimens
+
+    paths, codes, taken = [*_stored_records(run).values()], sheet_codes(run), SampleCodes(_taken(run.study))
+    matches = {name: codes.match(name) for name in bold_specimens.field_ids(paths)}
+    if strangers := sorted(name for name, code in matches.items() if not code and taken.match(name)):
         message = (
-            f"{sum(counts[name] for name in strangers):,} specimens have a field ID that is no sample of "
-            f"the sheet, and count for no sample: {listed(strangers)}."
+            f"{bold_specimens.count_specimens(paths, strangers):,} specimens have a field ID that is no "
+            f"sample of the sheet, and count for no sample: {listed(strangers)}."
         )
         run.problems.append(Problem("note", message))
-    return FIELD_ID_SPELLINGS.from_rows(
-        [
-            {"field_id": name, "sample_code": code}
-            for name, code in matches.items()
-            if code not in (None, name)
-        ]
-    )
+    spellings = [
+        {"field_id": name, "sample_code": code} for name, code in matches.items() if code not in (None, name)
+    ]
+    return FIELD_ID_SPELLINGS.from_rows(spellings)
 
 
-@step([SPECIMENS, SPECIMEN_IMAGES], [FIELD_ID_SPELLINGS, DOWNLOADS], files=_exports)
+@step(
+    [SPECIMENS, SPECIMEN_IMAGES, SPECIMENS_LEFT_OUT],
+    [FIELD_ID_SPELLINGS, DOWNLOADS],
+    version=_VERSION,
+    files=_exports,
+    settings=_taken,
+    reads_inputs=True,
+)
 def specimens(run: Run) -> dict[Table, AnyFrame]:
-    if not (exports := _exports(run)):
-        return {table: table.empty() for table in (SPECIMENS, SPECIMEN_IMAGES)}
-    from traplake.sources.bold_specimens import Specimens
+    if run.checking or not _exports(run):
+        return {table: table.empty() for table in specimens.makes}
+    from traplake.sources.bold_specimens import specimen_tables
 
-    found = Specimens({uri: run.locate(uri) for uri in exports}, dict(run.read(FIELD_ID_SPELLINGS).rows()))
-    return {SPECIMENS: found.scan(), SPECIMEN_IMAGES: found.images}
+    spellings = dict(run.read(FIELD_ID_SPELLINGS).rows())
+    found, photos, left_out = specimen_tables(_stored_records(run), spellings, _taken(run.study))
+    for (reason,), own in left_out.sort("reason", "field_id").group_by("reason", maintain_order=True):
+        samples = listed(own["field_id"].fill_null("no sample"))
+        message = f"{own['count'].sum():,} specimens are left out ({reason}), of {samples}."
+        run.problems.append(Problem("warning" if reason == "no ID" else "note", message))
+    return {SPECIMENS: found, SPECIMEN_IMAGES: photos, SPECIMENS_LEFT_OUT: left_out}

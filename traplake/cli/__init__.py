@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from traplake.cli import benchmark, demo, detect, export, run, score, sql, study, train, ui  # noqa: F401  (importing registers the commands)
+from traplake.cli import benchmark, demo, detect, export, reference, run, score, sql, study, train, ui  # noqa: F401  (importing registers the commands)
 from traplake.cli.app import app, say
 from traplake.errors import DataError, UsageError, is_full_disk
 

@@ -22,6 +22,8 @@ FORMATS = {
     "phyloseq": "traplake.publish.r_tables:write_phyloseq",
     "biom": "traplake.publish.biom:write_biom",
     "dwca": "traplake.publish.darwin_core:write_dwca",
+    "coco-tiles": "traplake.vision.training_sets:write_coco_tiles",
+    "yolo": "traplake.vision.training_sets:write_yolo",
     "overlays": "traplake.vision.review:write_overlays",
     "cvat": "traplake.vision.review:write_for_cvat",
     "label-studio": "traplake.vision.review:write_for_label_studio",

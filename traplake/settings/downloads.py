@@ -14,7 +14,7 @@ SPECIMENS = f"{FOLDER}/bold"
 ZENODO = f"{FOLDER}/zenodo"
 FILES = f"{FOLDER}/files"
 CHECKLISTS = {"dyntaxa": f"{FOLDER}/taxonomy/dyntaxa.zip", "ncbi": f"{FOLDER}/taxonomy/taxdump.tar.gz"}
-SHEET = f"{FOLDER}/massid45/samples"
+SHEET = f"{FOLDER}/massid45/samples.csv"
 TRAYS = f"{FOLDER}/massid45/trays"
 SPLITS: tuple[Literal["train", "val", "test"], ...] = ("train", "val", "test")
 
@@ -77,5 +77,5 @@ class DownloadSettings(Section):
             splits = [AnnotationFile(file=split_file(split), split=split) for split in SPLITS]
             added["annotations"] = inputs.annotations + [split for split in splits if present(split.file)]
             added["images"] = inputs.images + present(f"{TRAYS}/images")
-            added["samples"] = inputs.samples or next(iter(present(f"{SHEET}.csv")), None)
+            added["samples"] = inputs.samples or next(iter(present(SHEET)), None)
         return inputs.model_copy(update=added) if added else inputs

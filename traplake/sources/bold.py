@@ -16,7 +16,7 @@ import polars as pl
 from traplake import limits
 from traplake.errors import DataError
 from traplake.lake.tables.specimens import BOLD_RANKS
-from traplake.sources import tabular
+from traplake.sources import fasta, tabular
 from traplake.sources.archives import opened
 from traplake.sources.codes import listed
 
@@ -68,12 +68,12 @@ def _batches(location: str, wanted: set[str]) -> Iterator[pl.DataFrame]:
         with opened(location) as file:
             first = _line(file, location).removeprefix(b"\xef\xbb\xbf")
             header = [cell.strip().strip('"') for cell in first.decode(errors="replace").split("\t")]
-            if first.startswith(b">"):
-                return (yield from _fasta(first, file, location))
             if first.startswith(b"{"):
                 return (yield from _json_lines(first, file, location, wanted))
             if b"\0" not in first and b"\r" not in first.rstrip() and is_header(header):
                 return (yield from _tsv(header, file, location, wanted))
+        if fasta.is_fasta(location):
+            return (yield from _fasta(location))
     yield _saved_again(location)
 
 
@@ -228,27 +228,11 @@ def _json_lines(first: bytes, file: IO[bytes], location: str, wanted: set[str]) 
             raise DataError(f"{location} is cut short or damaged ({reason}). {remedy}") from error
 
 
-def _fasta(first: bytes, file: IO[bytes], location: str) -> Iterator[pl.DataFrame]:
+def _fasta(location: str) -> Iterator[pl.DataFrame]:
     """Headers are `process ID|identification|marker|accession`, or any start of that."""
-    lines = itertools.chain([first], iter(lambda: _line(file, location), b""))
-
-    def records() -> Iterator[tuple[str, str]]:
-        name = b""
-        for is_name, group in itertools.groupby(lines, lambda line: line.startswith(b">")):
-            if is_name:
-                *without_sequence, name = group
-                yield from ((other[1:].decode(errors="replace"), "") for other in without_sequence)
-            else:
-                yield name[1:].decode(errors="replace"), b"".join(group).decode(errors="replace")
-                name = b""
-        if name:
-            yield name[1:].decode(errors="replace"), ""
-
-    found = records()
-    while rows := list(itertools.islice(found, _FASTA_BATCH)):
+    records = fasta.read_fasta(location)
+    while rows := list(itertools.islice(records, _FASTA_BATCH)):
         batch = pl.DataFrame(rows, schema=["header", "sequence"], orient="row")
-        if len(bad := batch.filter(pl.col("sequence").str.contains(r"(?i)[^ACGTURYSWKMBDHVNIX.?\s-]"))):
-            raise DataError(f"{location}: `{bad['header'][0].strip()[:80]}` is not DNA. Give {_FORMS}.")
         part = pl.col("header").str.strip_chars().str.split("|").list
         name = part.get(1, null_on_oob=True)
         genus = name.str.extract(r"^([A-Z][a-z]+) \S")

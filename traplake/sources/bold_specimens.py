@@ -1,125 +1,101 @@
 """BOLD's records, from any number of files, as one row per specimen."""
 
 import posixpath
-import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
-from polars.io.plugins import register_io_source
+import pyarrow.parquet
 
-from traplake.lake.tables.specimens import SPECIMEN_IMAGES, SPECIMENS
-from traplake.sources.bold import read_records
+from traplake.lake.tables.specimens import SPECIMENS_LEFT_OUT
+from traplake.sources.bold import COLUMNS, read_records
+
+ID_COLUMNS = ("process_id", "specimen_id", "sample_code")
 
 _IMAGE_COLUMNS = {"image_urls": "uri", "image_licences": "licence", "image_credits": "credit"}
+_WHO = pl.coalesce("process_id", "specimen_id").alias("who")
 
 
-def count_field_ids(location: str) -> pl.DataFrame:
-    """Specimens by field ID."""
-    columns = ("sample_code", "process_id", "specimen_id")
-    seen = [
-        batch.select("sample_code", who=_identity().hash()).filter(pl.col("who").is_first_distinct())
-        for batch in read_records(location, columns)
-    ]
-    none = pl.DataFrame(schema={"sample_code": pl.String, "who": pl.UInt64})
-    return pl.concat([none, *seen]).group_by("sample_code").agg(count=pl.col("who").n_unique())
+def store_records(location: str, target: Path, columns: Sequence[str] = COLUMNS) -> None:
+    """Copy a file's records to Parquet, batch by batch. Columns that are not asked for are null."""
 
-
-def _identity() -> pl.Expr:
-    return pl.coalesce("process_id", "specimen_id")
-
-
-class Specimens:
-    """The specimens of some files. Records wait on disk, so that memory holds only their IDs.
-
-    Of a specimen's records, the one that describes it and has the longest barcode is taken. If
-    that has no barcode, another file's is: the workbench keeps sequences in a file of their own.
-    """
-
-    def __init__(
-        self, locations: Mapping[str, str], spellings: Mapping[str, str], only: Collection[str] = ()
-    ) -> None:
-        """`locations` are by uri. `only` lists the sample codes to keep; empty keeps all."""
-        self._folder = tempfile.TemporaryDirectory()
-        self._parts: list[Path] = []
-        ids, photos = [], []
-        for uri, location in locations.items():
-            for batch in read_records(location):
-                batch = batch.with_columns(pl.col("sample_code").replace(spellings), who=_identity())
-                self._parts.append(Path(self._folder.name, f"{len(self._parts)}.arrow"))
-                batch.drop(_IMAGE_COLUMNS).write_ipc(self._parts[-1])
-                ids.append(batch.select(_ids(only)))
-                photos.append(_photos(batch, uri))
-        self.without_id = self.left_out = 0
-        self.images = SPECIMEN_IMAGES.empty()
-        if not ids:
-            return
-        records = pl.concat(ids).with_row_index("row")
-        del ids
-        self.without_id = records["who"].null_count()
-        best = _best(records.drop_nulls("who"), "described", "bases")
-        chosen = best.filter("wanted")
-        self.left_out = len(best) - len(chosen)
-        chosen = chosen.with_columns(shared=pl.col("name").is_duplicated() | pl.col("name").is_null())
-        lacking = chosen.filter(bases=0).select("who")
-        lenders = _best(records.filter(pl.col("bases") > 0).join(lacking, on="who", how="semi"), "bases")
-        self._roles = records.select(
-            chosen=pl.col("row").is_in(chosen["row"].implode()),
-            shared=pl.col("row").is_in(chosen.filter("shared")["row"].implode()),
-            lends=pl.col("row").is_in(lenders["row"].implode()),
+    def stored(batch: pl.DataFrame) -> pyarrow.Table:
+        absent = (pl.lit(None, pl.String).alias(name) for name in COLUMNS if name not in batch.columns)
+        described = pl.any_horizontal(
+            pl.col("sample_code", "phylum", "order", "family", "bin_uri").is_not_null()
         )
-        if len(images := pl.concat(photos)):
-            named = pl.concat(batch.select("who", "specimen_id") for batch in self._chosen())
-            self.images = images.join(named, on="who").unique(
-                ["specimen_id", "uri"], keep="first", maintain_order=True
-            )
+        bases = pl.col("sequence").str.len_bytes().fill_null(0)
+        return batch.with_columns(absent).select(*COLUMNS, described=described, bases=bases).to_arrow()
 
-    def scan(self) -> pl.LazyFrame:
-        """The specimens in their files' order. The frame keeps the waiting records alive."""
-
-        def source(
-            columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, size: int | None
-        ) -> Iterator[pl.DataFrame]:
-            lent = [batch.filter("lends").select("who", lent="sequence") for batch in self._lending()]
-            for batch in self._chosen():
-                if lent:
-                    batch = batch.join(pl.concat(lent), on="who", how="left", maintain_order="left")
-                    batch = batch.with_columns(sequence=pl.coalesce("sequence", "lent"))
-                batch = batch if predicate is None else batch.filter(predicate)
-                yield batch.select(columns or list(SPECIMENS.schema))
-
-        return register_io_source(source, schema=SPECIMENS.schema)
-
-    def _records(self) -> Iterator[pl.DataFrame]:
-        start = 0
-        for part in self._parts:
-            batch = pl.read_ipc(part.read_bytes())
-            yield batch.hstack(self._roles.slice(start, len(batch)))
-            start += len(batch)
-
-    def _lending(self) -> Iterator[pl.DataFrame]:
-        return self._records() if self._parts and self._roles["lends"].any() else iter(())
-
-    def _chosen(self) -> Iterator[pl.DataFrame]:
-        name = pl.when("shared").then("who").otherwise("specimen_id")
-        return (batch.filter("chosen").with_columns(specimen_id=name) for batch in self._records())
+    schema = stored(pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String))).schema
+    with pyarrow.parquet.ParquetWriter(target, schema, compression="zstd", write_statistics=False) as writer:
+        for batch in read_records(location, columns):
+            writer.write_table(stored(batch))
 
 
-def _ids(only: Collection[str]) -> list[pl.Expr]:
-    def number(text: pl.Expr) -> pl.Expr:
-        # Two 64-bit hashes, so that millions of IDs never collide.
-        both = text.hash(1).cast(pl.UInt128) * 2**64 + text.hash(2).cast(pl.UInt128)
-        return pl.when(text.is_not_null()).then(both)
+def _scan(paths: Sequence[Path]) -> pl.LazyFrame:
+    return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
 
-    described = pl.any_horizontal(pl.col("sample_code", "phylum", "order", "family", "bin_uri").is_not_null())
-    wanted = pl.col("sample_code").is_in(list(only)).fill_null(False) if only else pl.repeat(True, pl.len())
-    return [
-        number(pl.col("who")).alias("who"),
-        number(pl.col("specimen_id")).alias("name"),
-        described.alias("described"),
-        pl.col("sequence").str.len_bytes().fill_null(0).alias("bases"),
-        wanted.alias("wanted"),
-    ]
+
+def field_ids(paths: Sequence[Path]) -> list[str]:
+    return _scan(paths).select(pl.col("sample_code").unique().drop_nulls()).collect().to_series().to_list()
+
+
+def count_specimens(paths: Sequence[Path], field_ids: Collection[str]) -> int:
+    own = _scan(paths).filter(pl.col("sample_code").is_in(list(field_ids)))
+    return own.select(_WHO.n_unique()).collect().item()
+
+
+def specimen_tables(
+    paths: Mapping[str, Path], spellings: Mapping[str, str], only: Collection[str] = ()
+) -> tuple[pl.LazyFrame, pl.DataFrame, pl.DataFrame]:
+    """The specimens in their files' order, their photos, and those left out. Memory holds only their IDs.
+
+    `paths` are stored records by the uri of their file. `only` lists the sample codes to keep; empty
+    keeps all. Of a specimen's records, the one that describes it and has the longest barcode is
+    taken. If that has no barcode, another's is: the workbench keeps sequences in a file of their own.
+    """
+    records = _scan([*paths.values()]).with_row_index("row").with_columns(_WHO)
+    if spellings:
+        records = records.with_columns(pl.col("sample_code").replace(spellings))
+    wanted = pl.col("sample_code").is_in(list(only)).fill_null(False) if only else pl.lit(True)
+    ids = records.select("row", "who", "specimen_id", "described", "bases", wanted=wanted).collect()
+    best = _best(ids.drop_nulls("who"), "described", "bases")
+    chosen = best.filter("wanted")
+
+    def rows_of(frame: pl.DataFrame) -> pl.Expr:
+        return pl.col("row").is_in(frame["row"].implode())
+
+    # Each change below concerns few rows or none, so the bulk streams through untouched.
+    specimens = records
+    if len(chosen) < len(ids):
+        specimens = specimens.filter(~rows_of(ids.join(chosen, on="row", how="anti")))
+    if len(renamed := chosen.filter(pl.col("specimen_id").is_duplicated() | pl.col("specimen_id").is_null())):
+        specimens = specimens.with_columns(
+            specimen_id=pl.when(rows_of(renamed)).then("who").otherwise("specimen_id")
+        )
+    lacking = chosen.filter(bases=0)["who"].implode()
+    if len(lenders := _best(ids.filter(pl.col("bases") > 0, pl.col("who").is_in(lacking)), "bases")):
+        lent = records.filter(rows_of(lenders)).select("who", lent="sequence")
+        specimens = specimens.join(lent, on="who", how="left", maintain_order="left")
+        specimens = specimens.with_columns(sequence=pl.coalesce("sequence", "lent"))
+
+    photos = pl.concat([_photos(_scan([path]), uri) for uri, path in paths.items()]).collect()
+    if len(photos):
+        photos = photos.join(
+            specimens.select("who", "specimen_id").collect(), on="who", maintain_order="left"
+        )
+        photos = photos.unique(["specimen_id", "uri"], keep="first", maintain_order=True)
+    left_out = SPECIMENS_LEFT_OUT.empty()
+    if len(unused := pl.concat([ids.filter(pl.col("who").is_null()), best.filter(~pl.col("wanted"))])):
+        reason = pl.when(pl.col("who").is_null()).then(pl.lit("no ID")).otherwise(pl.lit("sample not taken"))
+        left_out = (
+            records.filter(rows_of(unused))
+            .group_by(reason=reason, field_id="sample_code")
+            .len("count")
+            .collect()
+        )
+    return specimens, photos, left_out
 
 
 def _best(records: pl.DataFrame, *merits: str) -> pl.DataFrame:
@@ -129,15 +105,15 @@ def _best(records: pl.DataFrame, *merits: str) -> pl.DataFrame:
     return pl.concat([records.filter(~repeated), rivals.filter(pl.col("who").is_first_distinct())])
 
 
-def _photos(batch: pl.DataFrame, uri: str) -> pl.DataFrame:
+def _photos(records: pl.LazyFrame, uri: str) -> pl.LazyFrame:
     """v4 joins a specimen's photos with `|`. A path is taken from the folder of the file that lists it."""
-    listed = batch.drop_nulls("image_urls").select(
-        "who", *(pl.col(old).str.split("|").alias(new) for old, new in _IMAGE_COLUMNS.items())
+    listed = records.drop_nulls("image_urls").select(
+        _WHO, *(pl.col(old).str.split("|").alias(new) for old, new in _IMAGE_COLUMNS.items())
     )
     each = listed.with_columns(at=pl.int_ranges(pl.col("uri").list.len())).explode("at")
     photos = each.select("who", pl.col(*_IMAGE_COLUMNS.values()).list.get("at", null_on_oob=True))
     folder = posixpath.join(posixpath.dirname(uri), "")
-    path = pl.when(pl.col("uri").str.contains("://", literal=True)).then("uri")
+    path = pl.when(pl.col("uri").str.contains(r"://|^/|^[A-Za-z]:")).then("uri")
     return (
         photos.with_columns(pl.col(*_IMAGE_COLUMNS.values()).replace("", None))
         .drop_nulls("uri")

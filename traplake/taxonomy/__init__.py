@@ -1,1 +1,1 @@
-"""One taxonomy for every table's names."""
+"""One tree for every name in a study: BOLD's ranks, with those between order and family from checklists."""

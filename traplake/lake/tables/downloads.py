@@ -45,7 +45,7 @@ TRAYS = Table(
         Column("split_mask_count", INTEGER, "Those that had several parts, of which the largest was kept."),
         Column("tile_count", INTEGER, "Tiles by the paper's settings."),
         Column("tile_mask_count", INTEGER, "Arthropod masks in those tiles."),
-        Column("digest", TEXT, "Changes when the crop or its annotations do."),
+        Column("digest", TEXT, "Changes when the crop does."),
     ),
 )
 

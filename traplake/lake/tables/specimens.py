@@ -79,7 +79,7 @@ TAXA = Table(
 
 TAXON_LINEAGES = Table(
     "taxon_lineages",
-    "The taxon of each lineage as `specimens` or `variant_taxa` spells it. The lineage_of_ views join on it.",
+    "The taxon of each lineage as `specimens` and the DNA tables spell it. See the lineage_of_ views.",
     key=BOLD_RANKS,
     columns=(*rank_columns(BOLD_RANKS), _TAXON_ID),
 )
