@@ -1,1 +1,1 @@
-"""Individuals per taxon, from reads and image counts."""
+"""Individuals per sample and taxon, from reads and image counts. `estimates` ties the parts together."""

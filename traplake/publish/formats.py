@@ -22,6 +22,7 @@ FORMATS = {
     "phyloseq": "traplake.publish.r_tables:write_phyloseq",
     "biom": "traplake.publish.biom:write_biom",
     "dwca": "traplake.publish.darwin_core:write_dwca",
+    "calibration": "traplake.abundance.saving:write_calibration",
     "coco-tiles": "traplake.vision.training_sets:write_coco_tiles",
     "yolo": "traplake.vision.training_sets:write_yolo",
     "overlays": "traplake.vision.review:write_overlays",

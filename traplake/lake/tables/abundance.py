@@ -1,7 +1,7 @@
 """Estimated individuals per sample and taxon, and the evidence for the method that gave them."""
 
 from traplake.lake.schema import DATE, FLAG, INTEGER, NUMBER, TEXT, Column, Table
-from traplake.lake.tables.common import SAMPLE_CODE, rank_columns
+from traplake.lake.tables.common import SAMPLE_CODE, URI, rank_columns
 
 _RANK = Column("rank", TEXT, "`phylum`, `class`, `order`, `family`, `genus`, `species` or `cluster`.")
 _TAXON = Column("taxon", TEXT, "The taxon; animals without a name at this rank are `unclassified <parent>`.")
@@ -50,6 +50,13 @@ SAMPLE_STATUS = Table(
     ),
 )
 
+GIVEN_CALIBRATION = Table(
+    "given_calibration",
+    "The calibration file that the study names, if any. Query `calibration` for the one that is used.",
+    key=("uri",),
+    columns=(URI, Column("content", TEXT, "The calibration as JSON.")),
+)
+
 CALIBRATION = Table(
     "calibration",
     "One row: the calibration behind `abundance`, and its scope. Empty if there are no usable reads.",
@@ -66,7 +73,7 @@ CALIBRATION = Table(
         Column("largest_total", NUMBER, "Individuals in the largest."),
         Column("first_collected_on", DATE, "Their first collection date."),
         Column("last_collected_on", DATE, "Their last collection date."),
-        Column("content", TEXT, "The whole calibration as JSON, as `traplake calibration` saves it."),
+        Column("content", TEXT, "The whole calibration as JSON, as `traplake export` saves it."),
     ),
 )
 
