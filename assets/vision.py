@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from traplake.assets.samples import sheet_codes
+from traplake.errors import Problem
 from traplake.lake.run import Run
 from traplake.lake.schema import Table
 from traplake.lake.step import step
@@ -25,7 +26,7 @@ from traplake.lake.tables.vision import (
     IMAGES,
 )
 from traplake.models import detector
-from traplake.sources.codes import SampleCodes
+from traplake.sources.codes import SampleCodes, listed
 from traplake.sources.photo_files import annotation_files, photo_files, photo_uris
 from traplake.sources.photo_sheet import read_photo_sheet
 from traplake.sources.photo_trays import arrange
@@ -62,7 +63,9 @@ def images(run: Run) -> dict[Table, Any]:
     from traplake.sources.coco_annotations import annotation_table, attach_annotations
 
     annotated = attach_annotations(run, photos)
-    sheet = read_photo_sheet(run.locate(inputs.photo_sheet)) if inputs.photo_sheet else []
+    sheet, unused = read_photo_sheet(run.locate(inputs.photo_sheet)) if inputs.photo_sheet else ([], [])
+    if unused:
+        run.problems.append(Problem("note", f"{inputs.photo_sheet}: columns not used: {listed(unused)}."))
     others = SampleCodes(
         code for table in _CODED for code in run.read(table)["sample_code"].drop_nulls().unique()
     )

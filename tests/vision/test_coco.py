@@ -58,8 +58,10 @@ def test_a_bow_tie_among_ten_good_polygons_makes_eleven(tmp_path):
     bow_tie = {"segmentation": [[100, 100, 140, 140, 140, 100, 100, 140]]}
     [masks] = read(write_json(tmp_path / "a.json", coco({"a.jpg": [*outlined(10), bow_tie]})))
     areas, repaired = outline_areas(masks)
-    assert (areas.tolist(), repaired.tolist()) == ([200] * 10 + [800], [False] * 10 + [True])
-    assert masks.areas[10] == pytest.approx(800, abs=40)
+    assert (areas.tolist(), repaired.tolist()) == (
+        pytest.approx([200] * 10 + [800], rel=0.05),
+        [False] * 10 + [True],
+    )
 
 
 def test_categories_give_classes_and_taxa(tmp_path):

@@ -53,8 +53,9 @@ def test_colour_modes(tmp_path, mode, ending):
 def test_a_damaged_photo_is_refused_by_name_and_never_crashes(tmp_path, ending):
     noise = np.random.default_rng(0).integers(0, 255, (48, 64, 3), np.uint8)
     whole, rng = save(path := tmp_path / f"a.{ending}", noise, 6).read_bytes(), random.Random(0)
-    for share in (0, 0.01, 0.5, 0.9):
-        path.write_bytes(whole[: int(share * len(whole))])
+    unfinished = [whole[: len(whole) // 2].ljust(len(whole), b"\0")] if ending in ("jpg", "png") else []
+    for content in [whole[: int(share * len(whole))] for share in (0, 0.01, 0.5, 0.9)] + unfinished:
+        path.write_bytes(content)
         with pytest.raises(DataError, match=path.name):
             require_whole(str(path))
     for _ in range(60):
@@ -122,7 +123,7 @@ def test_a_photo_sheet_as_a_spreadsheet_saves_it(tmp_path):
         "c;;X;25 %;",
     ]
     (path := tmp_path / "photos.csv").write_text("\r\n".join(lines), "utf-8-sig")
-    rows = [(row.tray, row.retake, row.fraction, row.px_per_mm) for row in read_photo_sheet(str(path))]
+    rows = [(row.tray, row.retake, row.fraction, row.px_per_mm) for row in read_photo_sheet(str(path))[0]]
     assert rows == [("1", False, 0.25, 20), ("2", None, 0.25, None), (None, True, 0.25, None)]
 
 

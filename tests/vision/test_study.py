@@ -246,3 +246,40 @@ def test_real_phone_photos_are_not_one_sample(cli, data, tmp_path):
     folder = data / "sticky-boxes"
     cli("init", tmp_path / "s", "--images", folder / "images", "--annotations", folder / "instances.json")
     assert "counted from" not in cli("check", tmp_path / "s").out
+
+
+def test_check_tells_of_photos_that_would_be_miscounted(cli, tmp_path):
+    photos = tmp_path / "photos"
+    for name, count in {
+        "A_1.png": 2,
+        "A_2.png": 2,
+        "B_1.png": 1,
+        "B_3.png": 2,
+        "C.png": 1,
+        "D.png": 1,
+    }.items():
+        save(photos / name, tray(count))
+    for raw in ("C.NEF", "C_2.NEF"):
+        (photos / raw).write_bytes(save(tmp_path / "preview.tif", tray(1)).read_bytes())
+    (tmp_path / "sheet.csv").write_text("photo,fracton\nD,0.5\n")
+    shrunk = write_json(tmp_path / "shrunk.json", coco({"D.png": outlined(1)}, size=(160, 120)))
+    cli(
+        "init",
+        tmp_path / "s",
+        "--images",
+        photos,
+        "--annotations",
+        shrunk,
+        "--photo-sheet",
+        tmp_path / "sheet.csv",
+    )
+    report = cli("check", tmp_path / "s", code=1).out
+    for text in (
+        "are the same picture",
+        "B lacks tray 2",
+        "C_2.NEF is not a readable",
+        "fracton",
+        "at 160×120",
+    ):
+        assert text in report
+    assert "C.NEF" not in report

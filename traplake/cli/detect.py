@@ -84,7 +84,7 @@ def _detector(
 ) -> Detector:
     from dataclasses import replace
 
-    from traplake.models.detector import PAPER_MODELS, Choice, chosen, load
+    from traplake.models.detector import PAPER_MODELS, Choice, chosen, is_results, load
 
     study, choice = None, Choice()
     if directory:
@@ -93,7 +93,9 @@ def _detector(
         study = Study.load(directory)
         choice = chosen(study)
     if model and model != choice.name:
-        choice = Choice(model)
+        # A file named here is in the working directory, not in the study's folder.
+        is_file = (".py:" in model or is_results(model)) and "://" not in model
+        choice = Choice(str(Path(model).absolute()) if is_file else model)
     if choice.name in PAPER_MODELS:
         from traplake.models.paper_models import announce_requests
         from traplake.sources.photos import read_header

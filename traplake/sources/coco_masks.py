@@ -9,13 +9,14 @@ from typing import Any
 import hotcoco
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from traplake import limits
 from traplake.errors import DataError
 from traplake.sources.coco import CocoFile, CocoImage, Entry, checked_size, id_of, shown
 from traplake.vision import rle
-from traplake.vision.detections import Detections, Size, column
-from traplake.vision.polygons import Rings, shapes_of
+from traplake.vision.detections import Detections, Numbers, Size, column
+from traplake.vision.polygons import Rings
 
 ARTHROPOD = "arthropod"
 
@@ -102,20 +103,24 @@ def size_of(coco: CocoFile, image: CocoImage) -> Size:
     return checked_size(*np.ceil(farthest).tolist(), place)
 
 
-def outline_areas(masks: Detections) -> tuple[Any, Any]:
-    """Each mask's area, from its repaired polygons if it has any, and whether they needed repair."""
+def outline_areas(masks: Detections) -> tuple[Numbers, NDArray[np.bool_]]:
+    """Each mask's area, and whether a ring of it crosses itself.
+
+    A simple polygon within the photo has the area that it encloses. For any other the pixels are
+    counted: drawing has repaired it, by filling what its rings go around an odd number of times.
+    """
+    areas, repaired = masks.areas.astype(np.float64), np.zeros(len(masks), bool)
     outlines = [rings or [] for rings in masks.data["polygons"]]
-    repaired = np.zeros(len(masks), bool)
     if rings := list(itertools.chain.from_iterable(outlines)):
+        owners = np.repeat(np.arange(len(masks)), list(map(len, outlines)))
         points = np.fromiter(itertools.chain.from_iterable(rings), float).reshape(-1, 2)
         ring_of = np.repeat(np.arange(len(rings)), [len(ring) // 2 for ring in rings])
-        valid = shapely.is_valid(shapely.polygons(shapely.linearrings(points, indices=ring_of)))
-        repaired[np.repeat(np.arange(len(masks)), list(map(len, outlines)))[~valid]] = True
-    shapes = shapes_of(outlines)
-    outside = ~shapely.covers(frame := shapely.box(0, 0, *masks.size), shapes)
-    shapes[outside] = shapely.intersection(shapes[outside], frame)
-    areas = shapely.area(shapes)
-    return np.where(masks.data["shape"] == "polygon", areas, masks.areas), repaired
+        polygons = shapely.polygons(shapely.linearrings(points, indices=ring_of))
+        valid, bounds = shapely.is_valid(polygons), shapely.bounds(polygons)
+        within = ((bounds >= 0) & (bounds <= np.tile(masks.size, 2))).all(axis=1)
+        simple = valid & within & (np.bincount(owners)[owners] == 1)
+        areas[owners[simple]], repaired[owners[~valid]] = shapely.area(polygons[simple]), True
+    return areas, repaired
 
 
 def _shape(entry: Entry, box: list[float] | None, size: Size) -> _Shape:
@@ -143,7 +148,7 @@ def _run_lengths(outline: Entry, size: Size) -> _Shape:
     if not isinstance(stated, list) or list(map(id_of, stated)) != [str(size[1]), str(size[0])]:
         raise ValueError(f"its mask's size is {shown(stated)}, but the photo's is [{size[1]}, {size[0]}]")
     if isinstance(counts, str):
-        return _Shape("mask", counts, runs=len(counts) / 4)
+        return _Shape("mask", counts, runs=len(counts) / 2)
     lengths = _numbers(counts, "counts", limits.PIXELS).ravel()
     if (lengths < 0).any() or lengths.sum() > size[0] * size[1]:
         raise ValueError("its run lengths do not fit the photo")

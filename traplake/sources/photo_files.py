@@ -1,13 +1,12 @@
 """A study's photo files with their digests and sizes. Only new or changed ones are opened."""
 
 from collections import Counter
-from pathlib import PurePosixPath
 
 from traplake.errors import DataError
 from traplake.lake.executor import execute
 from traplake.lake.run import Run
 from traplake.lake.store import digest_of
-from traplake.sources.photo_names import OVERLAY_SUFFIX, PHOTO_SUFFIXES, UNREAD_SUFFIXES, stem
+from traplake.sources.photo_names import photos_among, stem
 from traplake.sources.photo_trays import Photo
 
 _MEMORY = "state/photo_headers.json"
@@ -15,18 +14,11 @@ _OWN_FOLDERS = ("mlflow/", "exports/", "lake/")
 
 
 def photo_uris(run: Run) -> list[str]:
-    """Raw and HEIC files are listed too, unless they have been converted, so that none is missed unseen."""
-    uris = run.files.below(run.study.inputs.images, PHOTO_SUFFIXES + UNREAD_SUFFIXES)
+    """Not the pictures that the study itself holds, should it lie within a folder of photos."""
     own = tuple(
         f"{place}/{name}" for place in (".", f"../{run.study.directory.name}") for name in _OWN_FOLDERS
     )
-    converted = {stem(uri).casefold() for uri in uris}
-    return [
-        uri
-        for uri in uris
-        if not (uri.startswith(own) or uri.endswith(OVERLAY_SUFFIX))
-        and (uri.lower().endswith(PHOTO_SUFFIXES) or PurePosixPath(uri).stem.casefold() not in converted)
-    ]
+    return photos_among([uri for uri in run.files.below(run.study.inputs.images) if not uri.startswith(own)])
 
 
 def annotation_files(run: Run) -> dict[str, str | None]:

@@ -22,14 +22,26 @@ _NO_CODE = re.compile(
     re.IGNORECASE,
 )
 _MOST_TRAYS = 12
-# Label Studio puts eight hex digits before an uploaded file's name; Roboflow puts a digest after it.
-_ADDED = re.compile(r"^[0-9a-f]{8}(?:-|__)|_(?:jpe?g|png|tiff?|bmp)\.rf\.[0-9a-z]+$")
+# Label Studio puts eight hex digits, unlike a date, before a file's name; Roboflow puts a digest after it.
+_ADDED = re.compile(r"^(?!20\d{6})[0-9a-f]{8}(?:-|__)|_(?:jpe?g|png|tiff?|bmp)\.rf\.[0-9a-z]+$")
 
 
 def stem(name: str) -> str:
     """A file's name without its folder and its photo ending."""
     path = PurePosixPath(name.replace("\\", "/"))
-    return path.stem if path.suffix.lower() in PHOTO_SUFFIXES else path.name
+    return path.stem if path.suffix.lower() in PHOTO_SUFFIXES + UNREAD_SUFFIXES else path.name
+
+
+def photos_among(names: Sequence[str]) -> list[str]:
+    """Raw and HEIC files are taken too unless they have been converted, so that none is missed unseen."""
+    readable = {name for name in names if name.lower().endswith(PHOTO_SUFFIXES)}
+    converted = {stem(name).casefold() for name in readable}
+    return [
+        name
+        for name in names
+        if (name in readable and not name.endswith(OVERLAY_SUFFIX))
+        or (name.lower().endswith(UNREAD_SUFFIXES) and stem(name).casefold() not in converted)
+    ]
 
 
 def photos_below(locations: Sequence[str]) -> dict[str, str]:
@@ -39,9 +51,9 @@ def photos_below(locations: Sequence[str]) -> dict[str, str]:
         fs, path = files.filesystem(location)
         if not fs.exists(path):
             raise UsageError(f"{location}: no such file or folder. Check the path.")
-        for name in files.list_files(location):
-            if not name or (name.lower().endswith(PHOTO_SUFFIXES) and not name.endswith(OVERLAY_SUFFIX)):
-                found[files.join(location, name)] = name or PurePosixPath(path).name
+        names = list(files.list_files(location))
+        for name in names if names == [""] else photos_among(names):
+            found[files.join(location, name)] = name or PurePosixPath(path).name
     if not found:
         raise DataError(f"{listed(locations)}: no photos. They must end in {', '.join(PHOTO_SUFFIXES)}.")
     repeated = Counter(found.values())

@@ -6,6 +6,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from traplake import limits
 from traplake.errors import DataError
 from traplake.lake import files
+from traplake.sources.photo_names import UNREAD_SUFFIXES
 from traplake.vision.detections import Detections, Pixels, Size
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
-_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
+_JPEG_END, _PNG_END = b"\xff\xd9", b"IEND\xaeB`\x82"
 
 # Pillow's own limit is below a large scan. Its warnings, of size and odd tags, would only repeat ours.
 Image.MAX_IMAGE_PIXELS = limits.PIXELS
@@ -45,17 +47,21 @@ def require_whole(location: str) -> None:
     """Refuse a photo that is cut short. A JPEG or PNG that ends as it should is not decoded."""
     with files.open_binary(location) as file:
         file.seek(max(file.seek(0, io.SEEK_END) - 8, 0))
-        if not file.read().endswith(_ENDINGS):
+        if not file.read().endswith((_JPEG_END, _PNG_END)):
             read_photo(location)
 
 
-def read_photo(location: str) -> Pixels:
+def read_photo(location: str | Path) -> Pixels:
     """Height × width × RGB. Transparent parts are white."""
-    content = files.read_bytes(str(location))
-    with _opened(io.BytesIO(content), str(location)) as image:
+    content = files.read_bytes(location := str(location))
+    with _opened(file := io.BytesIO(content), location) as image:
+        is_jpeg = image.format in ("JPEG", "MPO")
+        # A copy that stopped halfway may be filled up with zeros, which decode without complaint.
+        if is_jpeg and content.find(_JPEG_END, file.tell()) < 0:
+            raise ValueError("it has no end")
         # Pillow turns a TIFF as it loads it.
         orientation = 1 if image.format == "TIFF" else _orientation(image)
-        pixels = _decode_jpeg(content) if image.format in ("JPEG", "MPO") else _decode(image)
+        pixels = _decode_jpeg(content) if is_jpeg else _decode(image)
     return np.ascontiguousarray(_oriented(pixels, orientation))
 
 
@@ -83,6 +89,9 @@ def _opened(file: IO[bytes], location: str) -> Iterator[Image.Image]:
         with Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > limits.PIXELS:
                 raise DataError(too_large)
+            # Pillow would open a raw file's small preview, since many are TIFF inside.
+            if location.lower().endswith(UNREAD_SUFFIXES):
+                raise UnidentifiedImageError
             yield image
     except Image.DecompressionBombError as error:
         raise DataError(too_large) from error
