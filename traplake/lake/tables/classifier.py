@@ -9,7 +9,7 @@ _GROUP = Column("taxon", TEXT, "The group; null for all animals of groups with t
 
 DETECTION_GROUPS = Table(
     "detection_groups",
-    "The likeliest group of each detection. Empty unless the study has labelled masks or specimen photos.",
+    "The likeliest group of each counted detection. Empty without labelled masks or specimen photos.",
     key=("image_id", "detection_id"),
     columns=(
         IMAGE_ID,
@@ -39,10 +39,11 @@ CLASSIFIED_COUNTS = Table(
 
 CLASSIFIER_SCORES = Table(
     "classifier_scores",
-    "The classifier on labelled masks of samples that it did not learn from.",
+    "The classifier on the labelled crops of samples that it did not learn from.",
     key=("evidence",),
     columns=(
-        Column("evidence", TEXT, "`crop`, `crop and sample` (its other crops) or `crop, sample and DNA`."),
+        Column("evidence", TEXT, "What it was given: the `crop`, the `sample`'s other crops, and its `DNA`."),
+        Column("labels", TEXT, "What it learnt from and is scored on here: `masks` or `specimen photos`."),
         Column("features", TEXT, "What describes a crop: `plain`, or a pretrained network."),
         Column("group_count", INTEGER, "Groups told apart."),
         Column("sample_count", INTEGER, "Samples scored."),
