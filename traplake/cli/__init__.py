@@ -3,7 +3,21 @@
 import sys
 from collections.abc import Sequence
 
-from traplake.cli import benchmark, demo, detect, export, reference, run, score, sql, study, train, ui  # noqa: F401  (importing registers the commands)
+from traplake.cli import (  # noqa: F401  (importing registers the commands)
+    benchmark,
+    demo,
+    denoise,
+    detect,
+    export,
+    reference,
+    report,
+    run,
+    score,
+    sql,
+    study,
+    train,
+    ui,
+)
 from traplake.cli.app import app, say
 from traplake.errors import DataError, UsageError, is_full_disk
 

@@ -14,7 +14,7 @@ from traplake.lake.query import PublishedLake
 from traplake.lake.tables.common import RANKS
 from traplake.publish.formats import Request
 from traplake.publish.long_table import for_spreadsheets
-from traplake.publish.methods import recorded_primers, recorded_value
+from traplake.publish.methods import recorded_value
 from traplake.publish.results import Results, read_results
 from traplake.publish.templating import TEMPLATES
 
@@ -45,6 +45,10 @@ WITH reads AS (
 SELECT c.*, v.sequence
 FROM cluster_reads c JOIN leading_variants USING (sample_code, cluster_id) JOIN variants v USING (variant_id)
 ORDER BY c.read_count DESC, c.cluster_id
+"""
+_PRIMERS = """
+SELECT sample_code, split_part(mode(primers), ',', 1) AS forward, split_part(mode(primers), ',', 2) AS reverse
+FROM libraries JOIN library_results USING (library) WHERE sample_code IS NOT NULL GROUP BY ALL
 """
 
 
@@ -143,13 +147,13 @@ def _dna(connection: duckdb.DuckDBPyConnection, results: Results, records: pl.Da
     leading = connection.sql(_LEADING_VARIANTS).pl().rename({"cluster_id": "taxon"})
     keys = ["sample_code", *(["taxon"] if results.rank == "cluster" else results.lineage)]
     leading = leading.unique(keys, keep="first", maintain_order=True).select(*keys, "sequence")
-    forward, reverse = recorded_primers(connection) or (None, None)
+    records = records.join(connection.sql(_PRIMERS).pl(), "sample_code", "left", maintain_order="left")
     return records.join(leading, keys, "left", nulls_equal=True, maintain_order="left").select(
         "id",
         DNA_sequence="sequence",
         target_gene=pl.lit(results.request.study.settings.publish.target_gene),
-        pcr_primer_forward=pl.lit(forward, pl.String),
-        pcr_primer_reverse=pl.lit(reverse, pl.String),
+        pcr_primer_forward="forward",
+        pcr_primer_reverse="reverse",
         otu_db=pl.lit(recorded_value(connection, "inputs", "reference"), pl.String),
     )
 

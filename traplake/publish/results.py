@@ -11,7 +11,7 @@ from traplake.errors import DataError, UsageError
 from traplake.lake.query import PublishedLake
 from traplake.lake.tables.common import RANKS
 from traplake.publish.formats import VALUES, Request
-from traplake.publish.methods import describe_inputs, describe_methods
+from traplake.publish.methods import describe_inputs, describe_methods, title_of
 
 EFFORT = ("site", "trap_id", "latitude", "longitude", "placed_on", "collected_on", "trap_days")
 _COLUMNS = {"reads": "read_count"}
@@ -56,7 +56,7 @@ class Results:
 
     @property
     def title(self) -> str:
-        return self.request.study.settings.publish.title or self.request.study.directory.name
+        return title_of(self.request.study)
 
     @property
     def lineage(self) -> list[str]:
