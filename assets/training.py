@@ -2,7 +2,8 @@
 
 import dagster as dg
 
-from traplake.errors import DataError, Problem, UsageError
+from traplake.assets.definition import expected_faults
+from traplake.errors import Problem
 from traplake.lake.run import Run
 from traplake.lake.tables.vision import ANNOTATED_IMAGES, ANNOTATIONS
 
@@ -24,10 +25,8 @@ def trained_detector(context: dg.AssetExecutionContext, config: TrainingConfig) 
     from traplake.models.training import train
 
     run: Run = context.resources.study
-    try:
+    with expected_faults():
         outcome = train(run, config.model, config.steps)
-    except (DataError, UsageError) as error:
-        raise dg.Failure(str(error), allow_retries=False) from error
     run.problems = [Problem("note", outcome)]
     return dg.MaterializeResult(metadata={"model": config.model, "outcome": outcome})
 

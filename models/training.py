@@ -10,6 +10,7 @@ from traplake.lake import files
 from traplake.lake.run import Run
 from traplake.lake.store import digest_of, key_of
 from traplake.models import detector, tracking
+from traplake.models.model_labels import with_model_labels
 from traplake.models.training_trial import adopt_if_better, log_trial, try_out
 from traplake.models.traynet.detector import SHIPPED
 from traplake.progress import track
@@ -87,7 +88,7 @@ def split_photos(run: Run) -> tuple[list[AnnotatedPhoto], list[AnnotatedPhoto]]:
             "No annotated animals are left to judge the training on. Annotate a photo of another sample, "
             "or give a COCO file as the `val` split in study.toml."
         )
-    return training, validation
+    return with_model_labels(run, training), validation
 
 
 def _earlier_run(study: Study, key: str) -> str | None:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from traplake.lake.executor import core_count
 from traplake.models.onnx_runtime import OnnxNetwork
 from traplake.models.traynet import geometry
 from traplake.models.traynet.geometry import BOX, CONFIDENCE, STRIDE, Proposals
-from traplake.models.traynet.repeats import Outline, distinct_outlines, distinct_proposals
-from traplake.vision.detections import Detections, Numbers, Pixels
+from traplake.models.traynet.repeats import distinct_masks, distinct_proposals, unexplained
+from traplake.vision.detections import Detections, Integers, Numbers, Pixels
 
 SHIPPED = Path(__file__).with_name("traynet.onnx")
 
@@ -26,8 +27,10 @@ _HALO_PX = 48
 _GRID_PX = 16
 """The finder's coarsest stride. Windows start on this grid, so they agree where they overlap."""
 _BATCH_PX = 48 * 48 * 16
-_LEAST_CONFIDENCE = 0.1
+_LEAST_CONFIDENCE = 0.15
+_STRONG_CONFIDENCE = 0.35
 _LEAST_SCORE = 0.05
+_CREDIBLE_SCORE = 0.45
 _FAINT_LOGIT = -1.5
 """A leg belongs to a mask if pixels this likely join it to the body."""
 
@@ -53,18 +56,18 @@ class TrayNet:
         levels = geometry.pyramid(pixels)
         with ThreadPoolExecutor(self._cores) as pool:
             proposals = distinct_proposals(self._propose(levels, pool.map))
-            outlines = self._outline(levels, proposals, pool.map)
+            strong = proposals[CONFIDENCE] >= _STRONG_CONFIDENCE
+            first = distinct_masks(self._outline(levels, proposals[strong], pool.map))
+            credible = first.scores >= _CREDIBLE_SCORE
+            # Most weak proposals are parts of animals that are now outlined, and need no look of their own.
+            weak = unexplained(proposals[~strong], first[credible])
             # The finder misjudges long legs. A mask that reaches its crop's edge gets a wider look.
-            cramped = [outline.proposal for outline in outlines if outline.cramped]
-            outlines = [outline for outline in outlines if not outline.cramped]
-            outlines += self._outline(levels, np.reshape(cramped, (-1, 7)), pool.map)
-        kept = distinct_outlines(outlines)
-        return Detections.from_crops(
-            (pixels.shape[1], pixels.shape[0]),
-            [outline.proposal[2:4] for outline in kept],
-            [outline.mask for outline in kept],
-            [outline.score for outline in kept],
-        )
+            cramped = credible & first.data["cramped"]
+            widened = first.data["proposal"][cramped]
+            widened[BOX] = first.boxes[cramped]
+            second = self._outline(levels, np.r_[weak, widened], pool.map)
+        found = distinct_masks(Detections.concatenate(first.size, [first[~cramped], second]))
+        return replace(found, data={})
 
     def _propose(self, levels: list[Pixels], spread: Spread) -> Proposals:
         maps = [
@@ -96,31 +99,35 @@ class TrayNet:
             found.append(proposals)
         return np.concatenate(found)
 
-    def _outline(self, levels: list[Pixels], proposals: Proposals, spread: Spread) -> list[Outline]:
+    def _outline(self, levels: list[Pixels], proposals: Proposals, spread: Spread) -> Detections:
         corners, sides = geometry.squares(proposals[BOX])
-        sizes = geometry.crop_sizes(sides)
+        sizes, photo_size = geometry.crop_sizes(sides), (levels[0].shape[1], levels[0].shape[0])
 
-        def look(batch: NDArray[np.int64]) -> list[Outline]:
+        def look(batch: Integers) -> Detections:
             size = int(sizes[batch[0]])
             crops = [
                 geometry.sample(levels, geometry.crop_frame(corners[at], sides[at], size), size)
                 for at in batch
             ]
             prompts = geometry.prompts(proposals[batch], corners[batch], sides[batch], size)
-            masks, verdicts = self._outliner(np.stack(crops), prompts)
+            logits, verdicts = self._outliner(np.stack(crops), prompts)
             scores = _scores(proposals[batch][CONFIDENCE], verdicts)
-            pasted = (
-                _pasted(logits[0], proposals[at], corners[at], sides[at], score, levels[0].shape)
-                for at, logits, score in zip(batch, masks, scores, strict=True)
-                if score >= _LEAST_SCORE
-            )
-            return [outline for outline in pasted if outline]
+            kept = scores >= _LEAST_SCORE
+            batch = batch[kept]
+            masks = map(_enlarged, logits[kept, 0], sides[batch].astype(int))
+            found = Detections.from_crops(photo_size, corners[batch], masks, scores[kept])
+            return found.with_data(proposal=proposals[batch])
 
         batches = []
         for size in geometry.CROP_SIZES:
             alike, count = np.flatnonzero(sizes == size), max(1, _BATCH_PX // size**2)
             batches += [alike[first : first + count] for first in range(0, len(alike), count)]
-        return list(itertools.chain.from_iterable(spread(look, batches)))
+        nothing = Detections.empty(photo_size).with_data(proposal=proposals[:0])
+        found = Detections.concatenate(photo_size, [nothing, *spread(look, batches)])
+        found = found[found.areas > 0]
+        corners, sides = geometry.squares(found.data["proposal"][BOX])
+        margins = np.c_[found.bounds[:, :2] - corners, corners + sides[:, None] - found.bounds[:, 2:]]
+        return found.with_data(cramped=margins.min(axis=1) < 1 + sides / 50)
 
 
 def _on_grid(length: float) -> int:
@@ -143,35 +150,9 @@ def _scores(confidences: Numbers, verdicts: NDArray[np.float32]) -> Numbers:
     return (animal * np.sqrt(confidences * quality)) ** 0.5
 
 
-def _pasted(
-    logits: NDArray[np.float32],
-    proposal: Numbers,
-    corner: Numbers,
-    side: float,
-    score: float,
-    shape: tuple[int, ...],
-) -> Outline | None:
-    """A crop's mask in the photo's own pixels: its largest piece, cut to its bounds."""
-    (x, y), scale = corner.tolist(), len(logits) / side
-    left, top = max(math.ceil(x), 0), max(math.ceil(y), 0)
-    width, height = min(int(x + side), shape[1]) - left, min(int(y + side), shape[0]) - top
-    if min(width, height) < 1:
-        return None
-    frame = np.array([[scale, 0, (left + 0.5 - x) * scale - 0.5], [0, scale, (top + 0.5 - y) * scale - 0.5]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    whole = cv2.warpAffine(logits, frame, (width, height), None, flags, cv2.BORDER_REPLICATE)
+def _enlarged(logits: NDArray[np.float32], side: int) -> NDArray[np.bool_]:
+    """A crop's mask in the photo's own pixels, without stray pieces."""
+    whole = cv2.resize(logits, (side, side))
     count, pieces = cv2.connectedComponents((whole > _FAINT_LOGIT).view(np.uint8))
     mask = whole > 0
-    if count > 2:
-        mask &= pieces == np.bincount(pieces[mask], minlength=1).argmax()
-    x0, y0, across, down = cv2.boundingRect(mask.view(np.uint8))
-    if not across:
-        return None
-    box = np.array([x0, y0, x0 + across, y0 + down]) + np.array([left, top] * 2)
-    cramped = min(box[0] - x, box[1] - y, x + side - box[2], y + side - box[3]) < 1 + side / 50
-    return Outline(
-        np.concatenate([proposal[:2], box, proposal[6:]]),
-        mask[y0 : y0 + down, x0 : x0 + across].copy(),
-        score,
-        cramped,
-    )
+    return mask & (pieces == np.bincount(pieces[mask], minlength=1).argmax()) if count > 2 else mask

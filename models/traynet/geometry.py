@@ -20,7 +20,7 @@ LONGEST_PX = 64
 SHORTEST_PX = 24
 """An animal with a shorter box is left to the level below, if there is one."""
 CROP_SIZES = (48, 64, 96, 144)
-_CROP_SIDES_PX = (48, 80, 170)
+_CROP_SIDES_PX = (54, 90, 190)
 """The longest stretch of the photo that goes into each size of crop but the last."""
 
 Proposals = NDArray[np.float64]
@@ -93,8 +93,8 @@ def within_reach(boxes: Numbers, level: int) -> NDArray[np.bool_]:
 
 def squares(boxes: Numbers) -> tuple[Numbers, Numbers]:
     """The top left corner and the side of the crop around each box, with room for the box to be wrong."""
-    sides = np.maximum(1.35 * long_sides(boxes) + 8, 24)
-    return (boxes[:, :2] + boxes[:, 2:] - sides[:, None]) / 2, sides
+    sides = np.maximum(1.3 * long_sides(boxes) + 14, 32).round()
+    return ((boxes[:, :2] + boxes[:, 2:] - sides[:, None]) / 2).round(), sides
 
 
 def crop_sizes(sides: Numbers) -> NDArray[np.int64]:

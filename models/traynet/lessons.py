@@ -70,7 +70,7 @@ def finder_losses(maps: Tensor, targets: Tensor) -> dict[str, Tensor]:
 
 def outliner_lessons(rng: np.random.Generator, view: View, maps: NDArray[np.float32]) -> Iterator[Lesson]:
     """Crops at the finder's own proposals, right and wrong, and at true boxes that were shaken."""
-    found = geometry.propose(maps, 0.06)
+    found = geometry.propose(maps, 0.12)
     candidates = np.r_[found[np.argsort(-found[CONFIDENCE])[:40]], _shaken(rng, view)]
     central = (np.abs(candidates[:, :2] - VIEW_PX / 2) < VIEW_PX / 2 - 8).all(axis=1)
     candidates = candidates[central & geometry.within_reach(candidates[BOX], view.level)]
@@ -81,10 +81,10 @@ def outliner_lessons(rng: np.random.Generator, view: View, maps: NDArray[np.floa
     odds = np.where(fits < 0.3, 2.5 * candidates[CONFIDENCE] ** 0.5, 1)
     count = min(len(candidates), _CROPS_PER_VIEW[min(view.level, len(_CROPS_PER_VIEW) - 1)])
     for index in rng.choice(len(candidates), count, replace=False, p=odds / odds.sum()):
-        proposal, fit = candidates[[index]], fits[index]
+        proposal, fit = candidates[[index]] * 2**view.level, fits[index]
         corners, sides = geometry.squares(proposal[BOX])
-        size = int(geometry.crop_sizes(sides * 2**view.level)[0])
-        frame = geometry.crop_frame(corners[0], sides[0], size)
+        size = int(geometry.crop_sizes(sides)[0])
+        frame = geometry.crop_frame(corners[0], sides[0], size) / 2**view.level
         mask = view.mask(animals[index], frame, size) if fit > 0.25 else None
         parts = (
             view.crop(frame, size),

@@ -123,7 +123,10 @@ def _pose(rng: np.random.Generator, cutouts: Sequence[Sprite], area_px: float) -
     )
     clear = 1 - rgba[..., 3:] / np.float32(255)
     density = rng.uniform(1, 3.5)
-    passed, clear = (rgba[..., :3] / np.float32(255) + clear).clip(max=1) ** density, clear**density
+    # Wings that a pale background hid still take a little light.
+    film = 1 - rng.uniform(0, 0.04) * mask[..., None]
+    passed = (rgba[..., :3] / np.float32(255) + clear).clip(max=1)
+    passed, clear = (passed * film) ** density, (clear * film) ** density
     darkened = (255 * np.dstack([(passed - clear).clip(min=0), 1 - clear])).round().astype(np.uint8)
     mirror = rng.choice([1, -1])
     return Sprite(darkened[::mirror], main_part(mask)[::mirror])

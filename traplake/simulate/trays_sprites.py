@@ -106,12 +106,14 @@ def draw_animal(rng: np.random.Generator, order: str, length_px: float) -> Sprit
         for side in sides:
             tip = 0.15 - span * np.exp(1j * side * (spread + rng.normal(0, 0.25)))
             _wing(sketch, rng, 0.15, tip, colour, opacity)
-    reach, thickness = plan.leg_length * rng.lognormal(0, 0.3), rng.uniform(0.012, 0.04)
+    reach, thickness = 0.85 * plan.leg_length * rng.lognormal(0, 0.3), rng.uniform(0.012, 0.04)
     for leg, heading in enumerate(np.repeat(np.linspace(0.7, 2.4, plan.legs // 2), 2)):
         if rng.random() < 0.85:
             joints = _bent_line(rng, 0.15, sides[leg % 2] * heading, reach, 3, 0.65)
             sketch.shape(joints, colour * 1.15, 0.85, thickness * 0.7)
             sketch.shape(joints[:2], colour, 0.95, thickness * 1.4)
+            foot = _bent_line(rng, joints[-1], np.angle(joints[-1] - joints[-2]), reach / 4, 6, 0.45)
+            sketch.shape(foot, colour * rng.uniform(0.6, 1.4), 0.85, thickness * rng.uniform(0.3, 0.8))
     for side in (1, -1):
         feeler = _bent_line(rng, 0.47, side * 0.6, plan.antenna_length * rng.lognormal(0, 0.3), 5, 0.25)
         sketch.shape(feeler, colour, 0.85, 0.015)
