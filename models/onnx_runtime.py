@@ -14,6 +14,9 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
 import openvino  # noqa: E402
 
+# The bindings set up their NumPy types on first use, and deadlock if two threads get there at once.
+_ = openvino.Tensor(np.zeros(1, np.float32), shared_memory=True).data
+
 
 class OnnxNetwork:
     """An ONNX file as a function from arrays to arrays, which several threads may call at once.
