@@ -20,7 +20,7 @@ from traplake.vision.overlays import jpeg, overlay
 from traplake.vision.scores import match, summary
 from traplake.vision.tiles import tile_grid
 
-STEPS = {"mask-rcnn": 200, "mask2former": 500, "mask-dino": 500}
+STEPS = {"mask-rcnn": 200, "mask2former": 400, "mask-dino": 500}
 TILE_PX = 256
 TARGET_AP50 = 0.5
 

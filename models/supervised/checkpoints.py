@@ -1,6 +1,5 @@
 """Checkpoint files, read without running any code that they hold."""
 
-import io
 import json
 import pickle
 import zipfile
@@ -72,7 +71,7 @@ def _read_archive(path: Path) -> Any:
     # Detectron2 saves the optimiser too, with OmegaConf and NumPy objects that torch.load refuses.
     foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
     with torch.serialization.safe_globals([(_Ignored, name) for name in foreign]):
-        return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        return torch.load(path, map_location="cpu", weights_only=True)
 
 
 class _ArrayUnpickler(pickle.Unpickler):
@@ -93,7 +92,8 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 
 def _read_arrays(path: Path) -> Any:
-    return _ArrayUnpickler(io.BytesIO(path.read_bytes()), encoding="latin1").load()
+    with path.open("rb") as file:
+        return _ArrayUnpickler(file, encoding="latin1").load()
 
 
 def _tensors_in(content: Mapping[str, Any]) -> Tensors:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from traplake.errors import DataError, UsageError
-from traplake.lake.files import written_aside
+from traplake.lake.files import PARTIAL_SUFFIX, written_aside
 from traplake.models.pretrained import DEVICE
 from traplake.models.supervised.batches import Examples
 from traplake.models.supervised.checkpoints import read_checkpoint, write_checkpoint
@@ -42,7 +42,8 @@ def train(kind: type[Network], training: Training) -> Trained:
         network = kind(recipe)
         _fit(network, schedule, examples, training)
         write_checkpoint(weights, network.state_dict(), recipe)
-    (training.folder / PROGRESS).unlink(missing_ok=True)
+    for leftover in [training.folder / PROGRESS, *training.folder.glob(f".*{PARTIAL_SUFFIX}")]:
+        leftover.unlink(missing_ok=True)
     return Trained(weights, _parameters(recipe, schedule) | {"seed": training.seed})
 
 

@@ -57,7 +57,8 @@ def pixel_decoder(projections, hidden):
     return joined(parts, "sem_seg_head.pixel_decoder.")
 
 
-def mask2former(classes=1, queries_key="query_feat"):
+def mask2former(classes=1):
+    queries_key = "query_feat" if classes == 1 else "static_query"  # The COCO weights are older.
     parts = [
         {f"{queries_key}.weight": (100, WIDTH), "query_embed.weight": (100, WIDTH)},
         {"level_embed.weight": (3, WIDTH)},

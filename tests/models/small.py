@@ -22,9 +22,9 @@ def drawn_tile(seed, animals=3, width=96, height=96):
     return pixels, Detections.from_masks(masks)
 
 
-def small_recipe(folder, model, **changes):
+def small_recipe(folder, model, base="cpu", **changes):
     """The path of a recipe that needs no download. `changes` are tables to merge into it."""
-    recipe = tomllib.loads((RECIPES / f"{model}.cpu.toml").read_text("utf-8"))
+    recipe = tomllib.loads((RECIPES / f"{model}.{base}.toml").read_text("utf-8"))
     recipe["input"] |= {"side_px": 64, "window_px": 64}
     recipe["output"] |= {"min_score": 0.0, "max_masks": 10}
     recipe["schedule"] |= {"start": "random", "steps": 2, "batch_size": 2, "steps_per_checkpoint": 2}

@@ -22,6 +22,7 @@ from traplake.models.supervised.checkpoints import read_checkpoint
 from traplake.models.supervised.predictor import Predictor, load_network
 from traplake.models.supervised.rcnn import CONFIGS
 from traplake.models.supervised.recipe import read_recipe
+from traplake.models.supervised.training import train
 from traplake.models.tile_model import Training
 from traplake.vision.detections import Detections
 
@@ -115,10 +116,17 @@ def test_a_transformer_loads_the_authors_keys_at_full_size(kind, shapes, resnet,
     assert 0 < len(found) <= 100
     assert ((found.scores > 0) & (found.scores <= 1)).all()
 
-    coco = network.from_released(released.random_state(shapes(classes=80), resnet))
+
+@pytest.mark.parametrize(("kind", "shapes"), TRANSFORMERS)
+def test_coco_weights_start_a_training_at_full_size_but_do_not_predict(kind, shapes, resnet, tmp_path):
+    state, coco = released.random_state(shapes(classes=80), resnet), tmp_path / "coco.pkl"
+    coco.write_bytes(pickle.dumps({"model": {key: value.numpy() for key, value in state.items()}}))
     with pytest.raises(DataError, match="of another shape"):
-        network.load(coco, "coco.pkl")
-    network.load(coco, "coco.pkl", new_classes=True)
+        load_network(kind, str(coco))
+    recipe = small_recipe(tmp_path, kind.name, "paper", network={"loss_points": 256})
+    trained = train(kind, Training([drawn_tile(0)], tmp_path, recipe, steps=1, start=str(coco)))
+    [after] = [value for key, value in read_checkpoint(str(trained.weights))[0].items() if "layer_1.0" in key]
+    assert 0 < (after - state["sem_seg_head.pixel_decoder.layer_1.weight"]).abs().max() < 1e-6
 
 
 def test_mask2formers_packed_attention_is_split_in_the_right_order():
