@@ -2,19 +2,14 @@
 
 import codecs
 import contextlib
+import hashlib
 import io
-import lzma
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-import fsspec.compression
-import fsspec.utils
-
 from traplake import limits
 from traplake.errors import DataError
-from traplake.lake import files
+from traplake.sources.archives import opened
 
 IUPAC = "ACGTRYSWKMBDHVN"
 
@@ -36,17 +31,19 @@ def reverse_complement(sequence: str) -> str:
     return sequence.translate(_COMPLEMENT)[::-1]
 
 
+def sequence_id(sequence: str) -> str:
+    """The MD5 of a sequence, by which QIIME 2 and GBIF know it too."""
+    return hashlib.md5(sequence.encode(), usedforsecurity=False).hexdigest()
+
+
 @contextlib.contextmanager
 def open_text(location: str) -> Iterator[IO[str]]:
     """A file as a stream of text, unpacked if its name says that it is compressed."""
-    with files.open_binary(location) as raw:
-        try:
-            unpacked = fsspec.compression.compr[fsspec.utils.infer_compression(location)](raw, mode="rb")
-            stream = io.BufferedReader(unpacked, 2**20)
-            wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            yield io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", errors="surrogateescape")
-        except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-            raise DataError(f"{location} is cut short or damaged ({error}). Copy it again.") from error
+    with opened(location) as unpacked:
+        stream = io.BufferedReader(unpacked, 2**20)  # type: ignore[type-var]
+        wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        encoding, errors = ("utf-16", "replace") if wide else ("utf-8-sig", "surrogateescape")
+        yield io.TextIOWrapper(stream, encoding, errors)
 
 
 def is_fasta(location: str) -> bool:

@@ -1,0 +1,112 @@
+"""What the compiled kernels are built from: operations on 64 bytes, or 64 bases, at a time.
+
+A sequence is held as planes of bits, one bit a base, first base lowest. Two planes spell the base
+(A 00, C 01, T 10, G 11: bits 1 and 2 of its ASCII code, so the high bit complements it). A third
+marks the bases that are doubtful. Every word is an int64, since Numba makes a float of an int64 and
+a uint64. An array that is read 64 bytes at a time ends in PADDING spare bytes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+LOW, HIGH, DOUBT = 0, 1, 2
+LETTERS = "ACTG"
+PADDING = 128
+
+# Kernels are handed all their arrays. Without reference counts they run faster and compile sooner.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+kernel: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
+inline: Callable[[Callable[..., Any]], Any] = numba.njit(
+    forceinline=True, no_cpython_wrapper=True, **_OPTIONS
+)
+
+_WORD = ir.IntType(64)
+_BYTE = ir.IntType(8)
+_BYTES = ir.VectorType(_BYTE, 64)
+_INT = numba.int64
+
+
+def _on_words(count: int, emit: Callable[..., Any]) -> tuple[Any, Any]:
+    return _INT(*[_INT] * count), lambda context, builder, signature, values: emit(builder, *values)
+
+
+@intrinsic
+def count_ones(_: Any, word: Any) -> Any:
+    return _on_words(1, lambda builder, word: builder.ctpop(word))
+
+
+@intrinsic
+def lowest_one(_: Any, word: Any) -> Any:
+    """The place of the lowest set bit; 64 if there is none."""
+    return _on_words(1, lambda builder, word: builder.cttz(word, ir.IntType(1)(0)))
+
+
+@intrinsic
+def mirrored(_: Any, word: Any) -> Any:
+    return _on_words(1, lambda builder, word: builder.bitreverse(word))
+
+
+@intrinsic
+def straddle(_: Any, low: Any, high: Any, shift: Any) -> Any:
+    """The 64 bits that start `shift` (modulo 64) into two neighbouring words."""
+
+    def emit(builder: Any, low: Any, high: Any, shift: Any) -> Any:
+        funnel = builder.module.declare_intrinsic("llvm.fshr", [_WORD], ir.FunctionType(_WORD, [_WORD] * 3))
+        return builder.call(funnel, [high, low, shift])
+
+    return _on_words(3, emit)
+
+
+@intrinsic
+def first_bits(_: Any, count: Any) -> Any:
+    """A word with its lowest `count` bits set, for any count."""
+
+    def emit(builder: Any, count: Any) -> Any:
+        some = builder.not_(builder.shl(_WORD(-1), builder.and_(count, _WORD(63))))
+        some = builder.select(builder.icmp_signed(">", count, _WORD(0)), some, _WORD(0))
+        return builder.select(builder.icmp_signed("<", count, _WORD(64)), some, _WORD(-1))
+
+    return _on_words(1, emit)
+
+
+def _load(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+    return builder.load(builder.bitcast(start, _BYTES.as_pointer()), align=1)
+
+
+def _repeated(builder: Any, word: Any) -> Any:
+    first = builder.insert_element(_BYTES(ir.Undefined), builder.trunc(word, _BYTE), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, _BYTES(ir.Undefined), ir.VectorType(ir.IntType(32), 64)(None))
+
+
+@intrinsic
+def bytes_matching(_: Any, array: Any, at: Any, mask: Any, value: Any) -> Any:
+    """A bit for each of the 64 bytes from `at`: whether its bits under `mask` are `value`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        masked = builder.and_(_load(context, builder, array, *values[:2]), _repeated(builder, values[2]))
+        return builder.bitcast(builder.icmp_unsigned("==", masked, _repeated(builder, values[3])), _WORD)
+
+    return _INT(array, _INT, _INT, _INT), emit
+
+
+@intrinsic
+def bytes_below(_: Any, array: Any, at: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        loaded = _load(context, builder, array, *values[:2])
+        return builder.bitcast(builder.icmp_unsigned("<", loaded, _repeated(builder, values[2])), _WORD)
+
+    return _INT(array, _INT, _INT), emit
+
+
+@intrinsic
+def bytes_differing(_: Any, one: Any, at: Any, other: Any, other_at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pair = _load(context, builder, one, *values[:2]), _load(context, builder, other, *values[2:])
+        return builder.bitcast(builder.icmp_unsigned("!=", *pair), _WORD)
+
+    return _INT(one, _INT, other, _INT), emit
