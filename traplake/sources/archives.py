@@ -15,6 +15,7 @@ from typing import IO
 
 import fsspec.compression
 import fsspec.utils
+from isal import igzip_lib
 
 from traplake import limits
 from traplake.errors import DataError
@@ -24,7 +25,15 @@ SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _STREAMED = (".tsv", ".jsonl", ".csv", ".fasta", ".fas", ".fa", ".fna")
 # zipfile raises the last three for encrypted members, unknown methods and garbled names.
 _DAMAGE = (
-    *(OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+    *(
+        OSError,
+        EOFError,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+        igzip_lib.IsalError,
+        lzma.LZMAError,
+    ),
     *(RuntimeError, NotImplementedError, UnicodeDecodeError),
 )
 

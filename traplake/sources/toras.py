@@ -15,41 +15,43 @@ def is_export(document: Any) -> bool:
 
 
 def file_names(document: dict[str, Any]) -> dict[Any, str]:
-    """Each image's file by its id. Images without ids are known by their position."""
-    return {
-        image.get("id", position): posixpath.basename(
-            str(image.get("toras_path") or image.get("file_name")).replace("\\", "/")
-        )
-        for position, image in enumerate(document["images"])
-    }
+    """Each image's file by the id that the annotations use, which in some exports is its position."""
+    images, used = document["images"], {entry.get("image_id") for entry in document["annotations"]}
+    ids = [image.get("id", position) for position, image in enumerate(images)]
+    if not used <= set(ids) and used <= set(range(len(images))):
+        ids = list(range(len(images)))
+    if len(set(ids)) < len(ids):
+        raise ValueError("two images have the same id")
+    paths = (str(image.get("toras_path") or image.get("file_name")).replace("\\", "/") for image in images)
+    return dict(zip(ids, map(posixpath.basename, paths), strict=True))
 
 
 def as_coco(document: Any) -> Any:
-    """An export with what plain COCO has and it lacks, except image sizes. Other documents pass unchanged.
+    """An export with the file names and categories that plain COCO has. Other documents pass unchanged.
 
-    Lines are measurements and not objects: they keep no outline or box, and the reader counts them out.
+    Lines are measurements and not objects: they keep no box, and the reader counts them out.
     """
-    annotations = document.get("annotations", []) if is_export(document) else None
-    if not isinstance(annotations, list):
+    if not is_export(document):
         return document
-    items = [*document["images"], *annotations]
-    if not all(isinstance(item, dict) and not isinstance(item.get("id"), list | dict) for item in items):
+    try:
+        names = {item["id"]: str(item["name"]) for item in document.get("categories") or []}
+        images = [{"id": image_id, "file_name": name} for image_id, name in file_names(document).items()]
+        annotations = [_plain(entry, names) for entry in document["annotations"]]
+    except (KeyError, TypeError, ValueError, AttributeError):
+        # The COCO reader names what is wrong.
         return document
-    categories = (
-        list(document.get("categories") or []) if isinstance(document.get("categories"), list) else []
-    )
-    taxa = {str(item.get("id")): item.get("name") for item in categories if isinstance(item, dict)}
-    classes = list(COARSE_CLASSES.values())
+    categories = [{"id": name, "name": name} for name in {entry["category_id"] for entry in annotations}]
+    return {"images": images, "annotations": annotations, "categories": categories}
 
-    def plain(annotation: dict[str, Any]) -> dict[str, Any]:
-        coarse = COARSE_CLASSES.get(str(annotation.get("name")), "arthropod")
-        taxon = taxa.get(str(annotation.get("category_id"))) if coarse == "arthropod" else None
-        line = {"bbox": None} if annotation.get("polyline") and not annotation.get("segmentation") else {}
-        taxon = None if str(taxon) in COARSE_CLASSES else taxon
-        return {**annotation, "category_id": classes.index(coarse) + 1, "taxon": taxon, **line}
 
-    return {
-        "images": [{"id": image_id, "file_name": name} for image_id, name in file_names(document).items()],
-        "annotations": list(map(plain, annotations)),
-        "categories": [{"id": number, "name": name} for number, name in enumerate(classes, 1)],
-    }
+def _plain(entry: dict[str, Any], names: dict[Any, str]) -> dict[str, Any]:
+    given = entry.get("category_id")
+    labels = [names[key] for key in (given if isinstance(given, list) else [given]) if key in names]
+    labels = [COARSE_CLASSES.get(label, label) for label in labels]
+    category = COARSE_CLASSES.get(str(entry.get("name")), "arthropod")
+    if category == "arthropod" and len(labels) == 1:
+        category = labels[0]
+    # Which of several labels is the confident one takes a taxonomy to tell.
+    several = {"tentative_taxa": labels} if len(labels) > 1 else {}
+    line = {"bbox": None} if entry.get("polyline") and not entry.get("segmentation") else {}
+    return {**entry, "category_id": category, **several, **line}

@@ -46,7 +46,7 @@ def read_dyntaxa(location: str) -> pl.DataFrame:
     synonyms = taxa.filter(is_synonym).select("name", id="accepted").join(accepted.drop("name"), on="id")
     # A synonym that is also some taxon's accepted name stands for that taxon.
     synonyms = synonyms.join(accepted, on=["name", "phylum", "class"], how="anti", nulls_equal=True)
-    return _arthropods(pl.concat([accepted.select(SCHEMA), synonyms.select(SCHEMA)]))
+    return _arthropods(pl.concat([accepted.select(*SCHEMA), synonyms.select(*SCHEMA)]))
 
 
 def read_ncbi(locations: Sequence[str]) -> pl.DataFrame:
@@ -55,7 +55,7 @@ def read_ncbi(locations: Sequence[str]) -> pl.DataFrame:
     scientific = names.filter(kind="scientific name").unique("id", keep="first").select("id", "name")
     higher = nodes.filter(~pl.col("rank").is_in(["species", "subspecies"])).join(scientific, on="id")
     taxa = _with_lineages(higher, locations[0])
-    return _arthropods(taxa.filter(pl.col("rank") != "no rank").select(SCHEMA))
+    return _arthropods(taxa.filter(pl.col("rank") != "no rank").select(*SCHEMA))
 
 
 def read_taxdump(locations: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:

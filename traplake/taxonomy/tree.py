@@ -5,6 +5,7 @@ lacks a rank takes it from the one fuller lineage that agrees with it.
 """
 
 import hashlib
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -51,7 +52,7 @@ def _of(ranks: dict[str, str]) -> Lineage:
 def _by_name(checklist: pl.DataFrame | None, names: Collection[str]) -> dict[str, list[Lineage]]:
     found = defaultdict(list)
     if checklist is not None:
-        for name, *lineage in checklist.select(SCHEMA).filter(pl.col("name").is_in(list(names))).iter_rows():
+        for name, *lineage in checklist.select(*SCHEMA).filter(pl.col("name").is_in(list(names))).iter_rows():
             found[name].append(trimmed(lineage))
     return found
 
@@ -84,7 +85,7 @@ class Taxonomy:
         # What a checklist says of a bare name yields to the study's own lineages, whose gaps it never fills.
         added = {lineage for found in self._looked_up.values() for lineage in found}
         filled = _filled(set(rows))
-        filled |= {lineage: _grafted(lineage, filled.values()) for lineage in added - set(rows)}
+        filled |= _grafted(added - set(rows), filled.values())
         middles = self._middle_ranks(set(filled.values()))
         self._final = {given: self._with_middle(lineage, middles) for given, lineage in filled.items()}
         self._rows = [self._final[row] for row in rows]
@@ -208,11 +209,15 @@ def _filled(lineages: set[Lineage]) -> dict[Lineage, Lineage]:
     return {lineage: filled[lineage] for lineage in lineages}
 
 
-def _grafted(lineage: Lineage, study: Iterable[Lineage]) -> Lineage:
-    """A checklist's lineage, below the study's own taxon of the same family, order or class."""
-    for level in (_FAMILY, _ORDER, _CLASS):
-        if len(lineage) > level and lineage[level]:
-            own = {other[: level + 1] for other in study if other[level : level + 1] == (lineage[level],)}
-            if len(own) == 1:
-                return own.pop() + lineage[level + 1 :]
-    return lineage
+def _grafted(added: Iterable[Lineage], study: Iterable[Lineage]) -> dict[Lineage, Lineage]:
+    """A checklist's lineages, each below the study's own taxon of the same family, order or class."""
+    levels, own = (_CLASS, _ORDER, _FAMILY), defaultdict(set)
+    for lineage in {lineage[: _FAMILY + 1] for lineage in study}:
+        for level in levels:
+            if len(lineage) > level and lineage[level]:
+                own[level, lineage[level]].add(lineage[: level + 1])
+    grafted = {lineage: lineage for lineage in added}
+    for lineage, level in itertools.product(list(grafted), levels):
+        if len(lineage) > level and len(stocks := own[level, lineage[level]]) == 1:
+            grafted[lineage] = next(iter(stocks)) + lineage[level + 1 :]
+    return grafted

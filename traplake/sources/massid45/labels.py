@@ -26,15 +26,13 @@ class Label:
     """If the file states it."""
 
 
-def category_labels(name: str | None, supercategory: object) -> set[Label]:
-    """A category's taxon, if it names one. Of a path such as `Insecta > Diptera`, that is the last name."""
-    text = re.split(r"[>;|/]", (name or "").strip(" >;|/"))[-1].strip()
+def category_labels(name: str | None, supercategory: object) -> set[Label] | None:
+    """A category's taxon, if it has one; None if its form is unknown. Of `Insecta > Diptera`, the last."""
+    text = re.split(r"[>;|]", (name or "").strip(" >;|"))[-1].strip()
     if text.lower() in _NOT_TAXA:
         return set()
-    if len(text) > 200 or not (
-        found := next(filter(None, (re.fullmatch(form, text) for form in _FORMS)), None)
-    ):
-        raise ValueError("a category should be a taxon's name, with or without its rank")
+    if not (found := next(filter(None, (re.fullmatch(form, text) for form in _FORMS)), None)):
+        return None
     rank = (found["rank"] or str(supercategory)).lower()
     taxon = found["name"].replace("_", " ")
     return {Label(taxon[0].upper() + taxon[1:], rank if rank in LEVEL else "")}

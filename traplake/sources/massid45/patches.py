@@ -4,6 +4,7 @@ import io
 import json
 import posixpath
 import re
+import tokenize
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,8 @@ import shapely
 from traplake import limits
 from traplake.errors import DataError
 from traplake.lake import files
-from traplake.sources import tabular, toras
+from traplake.sources import toras
+from traplake.sources.coco import read_json
 from traplake.sources.massid45.dataset import AUTHORS_EXPORT
 from traplake.sources.massid45.labels import Label, category_labels
 from traplake.vision.polygons import Rings, largest_outline, shapes_of
@@ -23,6 +25,7 @@ from traplake.vision.tile_masks import LEAST_AREA_PX
 
 POSITIONS_SUFFIX = "_tile_metadata.npy"
 _SAME_OBJECT_IOU = 0.5
+_UNCLASSED = "unclassed"
 
 Patch = tuple[str, int]
 """A tray's name and the patch's number."""
@@ -35,6 +38,8 @@ class Mask:
     coarse_class: str
     rings: Rings
     labels: set[Label] = field(default_factory=set)
+    repeats: int = 0
+    """Further entries that add nothing to it."""
     shape: Any = None
     """The repaired polygon."""
     part_count: int = 0
@@ -44,6 +49,8 @@ class Mask:
 class Export:
     location: str
     patches: dict[Patch, list[Mask]]
+    unread: list[str]
+    """Categories that are in no known form."""
 
     @property
     def labels(self) -> set[Label]:
@@ -52,56 +59,61 @@ class Export:
 
 def read_export(location: str) -> Export | None:
     """None for JSON of another kind, such as TORAS's own format."""
-    try:
-        document = json.loads(tabular.read_content(location))
-    except (ValueError, RecursionError) as error:
-        raise DataError(f"{location} is not JSON ({error}). Download it again.") from error
+    document = read_json(location)
     if not toras.is_export(document) or not isinstance(document.get("annotations"), list):
         return None
-
-    def refused(item: Any, fault: str) -> DataError:
-        return DataError(f"{location} is in no known form: {fault}. Found: {json.dumps(item)[:400]}")
-
+    # `item` is always the piece being read, so that a refusal can show it.
     item: Any = document["images"][:3]
     try:
         patch_of = {}
         for image_id, item in toras.file_names(document).items():
             if not (name := re.fullmatch(r"(.+)_(\d{1,9})\.\w+", item)):
-                raise refused(item, "a patch should be named TRAY_NUMBER.jpg")
+                raise ValueError("a patch should be named TRAY_NUMBER.jpg")
             patch_of[image_id] = (name[1], int(name[2]))
-        labels: dict[Any, set[Label]] = {}
+        labels: dict[Any, set[Label] | None] = {}
         for item in document.get("categories") or []:
             labels[item["id"]] = category_labels(item["name"], item.get("supercategory"))
-        found: dict[Patch, dict[str, Mask]] = {patch: {} for patch in patch_of.values()}
+        item = unread = [c["name"] for c in document.get("categories") or [] if labels[c["id"]] is None]
+        if len(unread) > len(labels) / 2:
+            raise ValueError("a category should be a taxon's name, with or without its rank")
+        found: dict[Patch, dict[object, Mask]] = {patch: {} for patch in patch_of.values()}
         for item in document["annotations"]:
-            rings = _rings(item.get("segmentation") or [])
-            coarse = toras.COARSE_CLASSES.get(item.get("name"), "unclassed")
-            # Several labels may come as one mask repeated.
-            key = repr((coarse, rings)) if rings else str(id(item))
-            mask = found[patch_of[item["image_id"]]].setdefault(key, Mask(coarse, rings))
-            given = item.get("category_ids", item.get("category_id"))
-            for category in given if isinstance(given, list) else [given]:
-                mask.labels |= (
-                    labels.get(category, set())
-                    if category in (None, 0, -1) or not labels
-                    else labels[category]
-                )
-    except KeyError as error:
-        raise refused(item, f"{error} is missing, or names no image or category") from error
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise refused(item, str(error)[:120]) from error
-    if document["annotations"] and all(
-        m.coarse_class == "unclassed" for p in found.values() for m in p.values()
-    ):
-        raise refused(item, "no mask has b, d, e or u as its `name`")
-    return Export(location, {patch: list(masks.values()) for patch, masks in found.items()})
+            _add_mask(found[patch_of[item["image_id"]]], item, labels)
+        if {mask.coarse_class for masks in found.values() for mask in masks.values()} == {_UNCLASSED}:
+            raise ValueError("no mask has b, d, e or u as its `name`")
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        fault = f"{error} is missing, or names no image or category" if isinstance(error, KeyError) else error
+        raise DataError(
+            f"{location} is in no known form: {str(fault)[:160]}. Found: {json.dumps(item)[:400]}"
+        ) from error
+    return Export(location, {patch: list(masks.values()) for patch, masks in found.items()}, unread)
+
+
+def _add_mask(
+    masks: dict[object, Mask], entry: dict[str, Any], labels: Mapping[Any, set[Label] | None]
+) -> None:
+    given, own = entry.get("category_ids", entry.get("category_id")), set[Label]()
+    for category in given if isinstance(given, list) else [given]:
+        if category in labels or (labels and category not in (None, 0, -1)):
+            own |= labels[category] or set()
+    new = Mask(
+        toras.COARSE_CLASSES.get(str(entry.get("name")), _UNCLASSED),
+        _rings(entry.get("segmentation") or []),
+        own,
+    )
+    # Several labels may come as one mask repeated.
+    mask = masks.setdefault(repr((new.coarse_class, new.rings)) if new.rings else len(masks), new)
+    mask.repeats += mask is not new and own <= mask.labels
+    mask.labels |= own
 
 
 def _rings(segmentation: list[Any]) -> Rings:
-    """Rings as flat lists or as lists of points."""
+    """One ring or a list of them, each flat or as a list of points."""
     if not isinstance(segmentation, list):
         raise ValueError("a segmentation should be a list of rings")
-    is_one_ring = segmentation and not isinstance(segmentation[0], list)
+    is_one_ring = segmentation and (
+        not isinstance(segmentation[0], list) or all(np.shape(point) == (2,) for point in segmentation)
+    )
     rings = []
     for ring in [segmentation] if is_one_ring else segmentation:
         points = np.array(ring, float)
@@ -117,7 +129,15 @@ def read_positions(location: str) -> np.ndarray:
     """Each patch's x and y in its tray. The file's rows are y_min, y_max, x_min, x_max."""
     try:
         rows = np.load(io.BytesIO(files.read_bytes(location)), allow_pickle=False).astype(float)
-    except (ValueError, TypeError, EOFError, AttributeError, MemoryError) as error:
+    except (
+        ValueError,
+        TypeError,
+        EOFError,
+        AttributeError,
+        MemoryError,
+        SyntaxError,
+        tokenize.TokenError,
+    ) as error:
         raise DataError(f"{location} is no array of numbers ({error}). Download it again.") from error
     if rows.shape[1:] != (4,) or not ((rows[:, ::2] >= 0) & (rows[:, ::2] < rows[:, 1::2])).all():
         raise DataError(
@@ -144,9 +164,11 @@ def merged(exports: Sequence[Export], left_out: LeftOut) -> dict[Patch, list[Mas
             later = shapely.STRtree([mask.shape for mask in patches.get(patch, [])])
             is_new, kept = patch not in patches, patches.setdefault(patch, [])
             for mask in masks:
+                if mask.repeats:
+                    left_out[patch[0], mask.coarse_class, "exact repeat"] += mask.repeats
                 if not is_new and (mask.coarse_class == "arthropod" or _is_among(mask.shape, later)):
                     reason = "replaced by a later labelling step"
-                elif mask.coarse_class == "unclassed":
+                elif mask.coarse_class == _UNCLASSED:
                     reason = "no coarse class"
                 elif mask.shape.area < LEAST_AREA_PX:
                     reason = f"under {LEAST_AREA_PX} pixels" if mask.shape.area else "no polygon"

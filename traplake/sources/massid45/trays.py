@@ -96,17 +96,39 @@ def _photos(uris: Sequence[str]) -> dict[str, str]:
     return photos
 
 
+def _exports(run: Run, uris: Sequence[str]) -> list[patches.Export]:
+    """Beside the authors' export the others add only debris and the like, so they may fail."""
+    documents = [uri for uri in uris if uri.lower().endswith(".json")]
+    published = [uri for uri in documents if posixpath.basename(uri) == dataset.AUTHORS_EXPORT]
+    exports, others = [], []
+    for uri in documents:
+        try:
+            export = patches.read_export(run.locate(uri))
+        except DataError as error:
+            if not published or uri in published:
+                raise
+            run.problems.append(Problem("warning", f"Left out: {str(error).replace(run.locate(uri), uri)}"))
+            continue
+        if not export:
+            others.append(uri)
+            continue
+        exports.append(export)
+        if export.unread:
+            message = (
+                f"{uri}: labels that are no taxon's name are left off their masks: {listed(export.unread)}."
+            )
+            run.problems.append(Problem("warning", message))
+    if others:
+        message = f"Not read, since they are no TORAS COCO export with `toras_path`: {listed(others)}."
+        run.problems.append(Problem("note" if exports else "warning", message))
+    return exports
+
+
 def _masks(
     run: Run, uris: Sequence[str], photos: Mapping[str, str], left_out: LeftOut
 ) -> dict[str, list[Mask]]:
-    read = {uri: patches.read_export(run.locate(uri)) for uri in uris if uri.lower().endswith(".json")}
-    if others := [uri for uri, export in read.items() if not export]:
-        message = (
-            f"Not read, since their images have no `toras_path` as in a TORAS COCO export: {listed(others)}."
-        )
-        run.problems.append(Problem("note" if len(others) < len(read) else "warning", message))
     taken, by_patch = set(run.settings.downloads.samples or dataset.SAMPLES), {}
-    for patch, masks in patches.merged([export for export in read.values() if export], left_out).items():
+    for patch, masks in patches.merged(_exports(run, uris), left_out).items():
         if dataset.sample_of(patch[0]) in taken:
             by_patch[patch] = masks
         else:

@@ -4,6 +4,7 @@ import contextlib
 import email.utils
 import importlib.metadata
 import json
+import logging
 import os
 import threading
 import time
@@ -33,6 +34,9 @@ REQUESTS_PER_SECOND = {
 }
 _PASSING = (408, 425, 429, 500, 502, 503, 504)
 
+# httpx logs each address whole, and a query may hold a key.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
 
 class BadReply(Exception):
     """A reply that another attempt may mend."""
@@ -42,7 +46,11 @@ class Refused(DataError):
     """The service said no, and would say so again."""
 
     def __init__(self, url: str, status: int, body: bytes) -> None:
-        remedy = "Check the access key." if status in (401, 403) else "Check the accession or address."
+        remedy = (
+            "It may be restricted, or need another key."
+            if status in (401, 403)
+            else "Check the accession or address."
+        )
         super().__init__(f"{public(url)} answered with status {status}. {remedy}")
         self.status, self.body = status, body
 
