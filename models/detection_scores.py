@@ -20,7 +20,7 @@ EXPERIMENT = "detection"
 _VERSION = 1
 _STORED = "work/outcomes.parquet"
 _MEASURES = {name: kind for name, kind in IMAGE_SCORES.schema.items() if kind != pl.String}
-_SCHEMA = {
+_SCHEMA: dict[str, Any] = {
     "key": pl.String,
     "scores": pl.Binary,
     "flags": pl.Binary,

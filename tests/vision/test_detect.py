@@ -7,6 +7,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from tests.vision.pictures import HEIGHT, WIDTH, boxes, coco, outlined, save, tray, write_json
+from traplake.simulate.trays_sprites import draw_animal
 from traplake.sources.coco import read_coco
 from traplake.sources.coco_masks import masks_of
 
@@ -78,6 +79,22 @@ def test_a_large_animal_is_whole_and_a_midge_in_its_box_is_another(detect):
     found = detect(pixels)
     assert (len(found), found.areas.sum()) == (2, (pixels[..., 0] < 99).sum())
     assert (found.bounds[:, 2] - found.bounds[:, 0]).max() > 700
+
+
+def test_the_network_keeps_a_700_px_fly_whole_and_a_midge_in_its_box_apart(detect):
+    rng, pixels = np.random.default_rng(0), np.full((1200, 1200, 3), 232, np.uint8)
+    fly, midge = (draw_animal(rng, "Diptera", length) for length in (550, 20))
+    room = cv2.distanceTransform((~fly.mask).view(np.uint8), cv2.DIST_L2, 3)[30:-60, 30:-60]
+    gap = np.add(np.unravel_index(room.argmax(), room.shape), 30)
+    for sprite, (y, x) in ((fly, (200, 200)), (midge, gap + 200)):
+        under = pixels[y : y + sprite.mask.shape[0], x : x + sprite.mask.shape[1]]
+        under[:] = sprite.rgba[..., :3] + (1 - sprite.rgba[..., 3:] / 255) * under
+    small, large = sorted(detect(pixels, model="traynet").areas)
+    assert max(fly.mask.shape) >= 700
+    assert (small, large) == (
+        pytest.approx(midge.mask.sum(), rel=0.5),
+        pytest.approx(fly.mask.sum(), rel=0.15),
+    )
 
 
 def test_a_u_shape_across_the_usual_tile_edge_keeps_its_area(detect):

@@ -124,7 +124,7 @@ def _parse(locations: list[str]) -> tuple[pl.DataFrame, Notes]:
     for image in coco.images:
         masks = _without_twin_boxes(masks_of(coco, image))
         twins += len(image.entries) - len(masks)
-        images.append([image.file_name, masks.size, image.size is not None, len(masks)])
+        images.append((image.file_name, masks.size, image.size is not None, len(masks)))
         areas, repaired = outline_areas(masks)
         labels = [pl.Series(name, masks.data[name].tolist(), ANNOTATIONS.schema[name]) for name in _LABELS]
         rows = rows_of(masks).with_columns(

@@ -100,7 +100,8 @@ def size_of(coco: CocoFile, image: CocoImage) -> Size:
                 farthest = np.maximum(farthest, np.reshape(points, (-1, 2)).max(axis=0))
         except ValueError:
             continue
-    return checked_size(*np.ceil(farthest).tolist(), place)
+    width, height = np.ceil(farthest).tolist()
+    return checked_size(width, height, place)
 
 
 def outline_areas(masks: Detections) -> tuple[Numbers, NDArray[np.bool_]]:

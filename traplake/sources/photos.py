@@ -105,7 +105,7 @@ def _opened(file: IO[bytes], location: str) -> Iterator[Image.Image]:
 def _orientation(image: Image.Image) -> int:
     try:
         # A PNG's own `getexif` decodes the whole photo to look for a chunk at its end.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
     except (IndexError, SyntaxError, struct.error):
         # Viewers show a photo with broken EXIF as it is stored.
         return 1

@@ -34,7 +34,9 @@ def annotated_photos(run: Run, image_ids: list[str] | None = None) -> list[Annot
         size, counted = (image["width_px"], image["height_px"]), pl.col("coarse_class") == "arthropod"
         photos.append(
             AnnotatedPhoto(
-                *(image[name] for name in ("image_id", "sample_code", "split")),
+                image["image_id"],
+                image["sample_code"],
+                image["split"],
                 run.locate(image["uri"]),
                 image["digest"],
                 masks_in(rows.filter(counted), size),

@@ -22,7 +22,7 @@ def overlay(
     scale = min(1.0, longest / max(pixels.shape[:2]))
     size = tuple(max(1, round(side * scale)) for side in pixels.shape[1::-1])
     picture = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    thickness = 1 + max(size) // 3000
+    thickness = 1 + max(size) // 2000
     for masks, colours in ((truth, (_TRUTH,)), (found, _COLOURS)):
         if masks is None:
             continue

@@ -25,7 +25,8 @@ def code_outlines(pixels: Pixels) -> list[NDArray[np.int32]]:
 
 
 def _codes(pixels: Pixels) -> list[zxingcpp.Barcode]:
-    return zxingcpp.read_barcodes(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), zxingcpp.BarcodeFormat.QRCode)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return zxingcpp.read_barcodes(grey, zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode))
 
 
 def verdict(texts: list[str], sample_code: str, samples: SampleCodes) -> str | None:
