@@ -36,7 +36,7 @@ def benchmark_weights(context: dg.AssetExecutionContext) -> dg.MaterializeResult
     from traplake.models.tile_training import ensure_trained
 
     with expected_faults():
-        _bring_up_to_date(context.resources.study)
+        bring_up_to_date(context.resources.study)
         budget = ensure_trained(context.resources.study, context.partition_key)
     return dg.MaterializeResult(metadata={"training": budget or "none needed"})
 
@@ -66,11 +66,11 @@ def benchmark_scores(context: dg.AssetExecutionContext, config: BenchmarkConfig)
             if config.protocol == "standard":
                 keep_threshold(run.study, name, rows[0]["threshold"])
             metadata |= {f"{name} {row['split']} AP": row["ap"] for row in rows}
-            _bring_up_to_date(run)
+            bring_up_to_date(run)
     return dg.MaterializeResult(metadata=metadata)
 
 
-def _bring_up_to_date(run: Run) -> None:
+def bring_up_to_date(run: Run) -> None:
     """Publishing after each model keeps its result, whatever becomes of the next."""
     run.files.forget_listings()
     for step in FLOW.steps:

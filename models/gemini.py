@@ -47,16 +47,21 @@ class Gemini:
         asked = self._settings.model, self._settings.prompt, self._settings.temperature, self._instruction
         stored = self._cache / f"{key_of(asked, tile.shape, hashlib.sha256(tile.tobytes()).hexdigest())}.txt"
         if not stored.exists():
-            try:
-                write_bytes(stored, self._ask(tile).encode(errors="replace"))
-            except (errors.APIError, httpx.TransportError) as error:
-                # Not chained: Dagster stores the causes of an error, and a service may quote the key.
-                reason = str(getattr(error, "message", None) or error).replace(self._key, "…")
-                raise UsageError(
-                    f"Gemini did not answer ({getattr(error, 'code', 'no connection')}: {reason}). Check "
-                    f"{KEY_VARIABLE} and [benchmark.gemini], then run again; the replies so far are kept."
-                ) from None
+            write_bytes(stored, self._reply(tile).encode(errors="replace"))
         return read_reply(stored.read_text("utf-8"), *tile.shape[1::-1])
+
+    def _reply(self, tile: Pixels) -> str:
+        try:
+            return self._ask(tile)
+        except errors.APIError as error:
+            reason = f"{error.code}: {error.message}"
+        except (httpx.TransportError, ValueError) as error:
+            reason = str(error)
+        # Raised out here, unchained: Dagster stores an error's context, and a service may quote the key.
+        raise UsageError(
+            f"Gemini did not answer ({reason.replace(self._key, '…')[:300]}). Check {KEY_VARIABLE} and "
+            "[benchmark.gemini], then run again; the replies so far are kept."
+        )
 
     def _ask(self, tile: Pixels) -> str:
         picture = types.Part.from_bytes(
@@ -75,19 +80,12 @@ class Gemini:
             ),
             stop=tenacity.stop_after_attempt(_ATTEMPTS),
             before=lambda _: self._keep_pace(),
+            sleep=time.sleep,
             reraise=True,
         )
         contents = [self._settings.prompt, picture]
-        try:
-            reply = retrying(
-                self._client.models.generate_content,
-                model=self._settings.model,
-                contents=contents,
-                config=config,
-            )
-        except ValueError as error:
-            raise UsageError("What answered was not the Gemini API. Check your network's proxy.") from error
-        return reply.text or ""
+        generate = self._client.models.generate_content
+        return retrying(generate, model=self._settings.model, contents=contents, config=config).text or ""
 
     def _keep_pace(self) -> None:
         time.sleep(max(0.0, self._next_request - time.monotonic()))

@@ -81,8 +81,9 @@ def ensure_trained(run: Run, name: str) -> str | None:
 def _trained(run: Run, name: str, steps: int | None, any_length: bool) -> dict[str, Any]:
     """The record of a training. With `any_length`, one made with `traplake train --steps` will do."""
     study, settings = run.study, run.settings.benchmark
-    model, photos = paper_models.import_model(name), _training_photos(run)
-    recipe, start = _located(study, settings.recipe), _located(study, settings.start.get(name))
+    model, photos = paper_models.import_model(name), training_photos(run)
+    named = settings.recipe if isinstance(settings.recipe, str) else settings.recipe.get(name, "cpu")
+    recipe, start = _located(study, named), _located(study, settings.start.get(name))
     data = key_of([(photo.digest, rle.encode(photo.animals)) for photo in photos])
     sources = [
         digest_of(source) if source and Path(source).is_file() else source for source in (recipe, start)
@@ -96,7 +97,7 @@ def _trained(run: Run, name: str, steps: int | None, any_length: bool) -> dict[s
 
     tiles = Tiles(photos, settings.tile_size, settings.overlap, folder / "photos")
     progress = _Progress(folder / "progress.json")
-    params = {"model": name, "recipe": settings.recipe, "data_digest": data, "tiles": len(tiles)}
+    params = {"model": name, "recipe": named, "data_digest": data, "tiles": len(tiles)}
     with tracking.start_run(study, EXPERIMENT, name, params, run_id=progress.run_id) as tracker:
 
         def log(step: int, values: Any) -> None:
@@ -111,7 +112,7 @@ def _trained(run: Run, name: str, steps: int | None, any_length: bool) -> dict[s
         tracker.register(name, artifact)
     shutil.rmtree(folder / "photos")
     budget = (
-        f"recipe {Path(settings.recipe).name}: {trained.parameters['steps']:,} steps of "
+        f"recipe {Path(named).name}: {trained.parameters['steps']:,} steps of "
         f"{trained.parameters['batch_size']} on {len(photos)} photos, "
         f"{progress.cpu_seconds / 60:.1f} CPU-minutes"
     )
@@ -140,7 +141,7 @@ def _write_record(study: Study, name: str, record: dict[str, Any]) -> None:
     write_bytes(paper_models.training_record(study, name), json.dumps(record, indent=2).encode())
 
 
-def _training_photos(run: Run) -> list[AnnotatedPhoto]:
+def training_photos(run: Run) -> list[AnnotatedPhoto]:
     photos = with_model_labels(run, split_photos(run)[0])
     if boxed := [photo.image_id for photo in photos if "box" in photo.animals.data["shape"].tolist()]:
         raise UsageError(

@@ -38,7 +38,7 @@ class Scored:
 
     @property
     def seconds_per_tray(self) -> float:
-        return float(np.mean([prediction.seconds for prediction in self.predictions]))
+        return float(np.median([prediction.seconds for prediction in self.predictions]))
 
     def by_image(self, threshold: float) -> list[Row]:
         return [
@@ -142,5 +142,5 @@ def _abundance_error(images: Sequence[Row]) -> float | None:
         sample = image["sample_code"] or image["image_id"]
         true[sample] += image["true_count"]
         predicted[sample] += image["predicted_count"]
-    errors = [count_effect([count], predicted[sample]) for sample, count in true.items() if count]
-    return float(np.mean(errors)) if errors else None
+    samples = [sample for sample, count in true.items() if count]
+    return count_effect([true[s] for s in samples], [predicted[s] for s in samples]) if samples else None

@@ -64,7 +64,9 @@ class BenchmarkSettings(Section):
         {},
         description='Checkpoints to use without training, such as {mask-dino = "model_final_maskdino.pth"}.',
     )
-    recipe: str = Field("cpu", description='How the paper\'s models train: "cpu", "paper" or a .toml file.')
+    recipe: str | dict[str, str] = Field(
+        "cpu", description='How to train: "cpu", "paper" or a .toml file; or by model, {mask-dino = "paper"}.'
+    )
     start: dict[str, str] = Field(
         {}, description='Checkpoints to start training from, such as {mask-rcnn = "model_final_14d201.pkl"}.'
     )

@@ -22,7 +22,7 @@ _COUNTS = (
     Column("true_count", INTEGER, "Annotated arthropods."),
     Column("predicted_count", INTEGER, "Detections at the threshold."),
 )
-_SECONDS = Column("seconds_per_tray", NUMBER, "Mean wall time to predict and merge one photo.")
+_SECONDS = Column("seconds_per_tray", NUMBER, "Median wall time to predict and merge one photo.")
 
 LEADERBOARD = Table(
     "leaderboard",
