@@ -9,11 +9,11 @@ from traplake.assets.definition import expected_faults
 from traplake.lake.run import Run
 from traplake.lake.snapshot import publish
 from traplake.lake.tables.vision import ANNOTATED_IMAGES, ANNOTATIONS
-from traplake.models.detector import REGISTRY
+from traplake.models.benchmark.names import LOCAL_MODELS, model_names
 
 OWN = "own"
-"""The partition of plug-ins and COCO results, whose names are not known beforehand."""
-MODELS = dg.StaticPartitionsDefinition([*REGISTRY, OWN])
+"""The partition of plug-ins and COCO results, and of gemini, which a backfill must not reach unasked."""
+MODELS = dg.StaticPartitionsDefinition([*LOCAL_MODELS, OWN])
 
 
 class BenchmarkConfig(dg.Config):
@@ -21,7 +21,7 @@ class BenchmarkConfig(dg.Config):
     sweep: bool = False
     """Also score the validation photos at each tile size of [benchmark] sweep."""
     own: str | None = None
-    """The model of the partition `own`; by default each one in [benchmark] models that is not built in."""
+    """The model of the partition `own`; by default each one in [benchmark] models without a partition."""
 
 
 @dg.asset(
@@ -54,13 +54,9 @@ def benchmark_scores(context: dg.AssetExecutionContext, config: BenchmarkConfig)
     from traplake.models.tile_training import keep_threshold
 
     run: Run = context.resources.study
-    own = (
-        [config.own]
-        if config.own
-        else [name for name in run.settings.benchmark.models if name not in REGISTRY]
-    )
     metadata = {"protocol": config.protocol}
     with expected_faults():
+        own = [config.own] if config.own else [n for n in model_names(run.study) if n not in LOCAL_MODELS]
         for name in own if context.partition_key == OWN else [context.partition_key]:
             rows = measure(run, name, config.protocol, config.sweep)
             if config.protocol == "standard":

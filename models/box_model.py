@@ -46,3 +46,7 @@ class BoxModel:
         self.dropped["malformed replies"] += found.malformed
         masks = self.segment(tile, corners[kept])
         return masks if found.scores is None else masks.with_scores(found.scores[kept])
+
+
+def in_words(dropped: Counter[str]) -> str:
+    return ", ".join(f"{reason}: {count}" for reason, count in sorted((+dropped).items()))

@@ -1,11 +1,14 @@
 """A tile predictor run over a whole photo, under one of the two protocols."""
 
+import sys
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from traplake.models.box_model import in_words
 from traplake.models.tile_model import TilePredictor
 from traplake.vision.detections import Detections, Integers, Pixels
 from traplake.vision.tiles import PAPER_OVERLAP, PAPER_SIZE, tile_grid
@@ -59,10 +62,21 @@ def tile_views(
     return Detections.concatenate(frame, parts), np.repeat(grid, [len(part) for part in parts], axis=0)
 
 
+class _Reporting(Sliced):
+    """Outside the benchmark there is no table for what a box model drops, so it is said."""
+
+    def __call__(self, pixels: Pixels) -> Detections:
+        found, dropped = super().__call__(pixels), getattr(self.predictor, "dropped", Counter())
+        if dropped.total():
+            print(f"warning: left out of this photo: {in_words(dropped)}.", file=sys.stderr)
+        dropped.clear()
+        return found
+
+
 def load_sliced(name: str, study: "Study | None", weights: Path | None = None) -> Sliced:
     """One of the paper's seven models, for the registry."""
     from traplake.models import paper_models
 
     settings = paper_models.settings_of(study)
     predictor = paper_models.load_predictor(name, study, str(weights) if weights else None)
-    return Sliced(predictor, settings.tile_size, settings.overlap, paper_models.threshold_of(name, study))
+    return _Reporting(predictor, settings.tile_size, settings.overlap, paper_models.threshold_of(name, study))

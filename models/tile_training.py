@@ -14,7 +14,6 @@ from traplake.lake.files import write_bytes
 from traplake.lake.run import Run
 from traplake.lake.store import digest_of, key_of
 from traplake.models import detector, paper_models, tracking
-from traplake.models.model_labels import with_model_labels
 from traplake.models.tile_model import Training
 from traplake.models.training import EXPERIMENT, split_photos
 from traplake.models.training_trial import adopt_if_better, log_trial, try_out
@@ -142,7 +141,7 @@ def _write_record(study: Study, name: str, record: dict[str, Any]) -> None:
 
 
 def training_photos(run: Run) -> list[AnnotatedPhoto]:
-    photos = with_model_labels(run, split_photos(run)[0])
+    photos = split_photos(run)[0]
     if boxed := [photo.image_id for photo in photos if "box" in photo.animals.data["shape"].tolist()]:
         raise UsageError(
             f"{boxed[0]} has boxes without masks, and this model would learn rectangles. "

@@ -10,6 +10,7 @@ import numpy as np
 
 from traplake.abundance.scores import count_effect
 from traplake.models.benchmark.predictions import Prediction
+from traplake.models.box_model import in_words
 from traplake.vision import scores
 from traplake.vision.detections import Detections, Numbers
 from traplake.vision.overlaps import box_areas
@@ -71,7 +72,7 @@ class Scored:
             "area_correlation": float(np.corrcoef(true, predicted)[0, 1]) if varied else None,
             "abundance_error": _abundance_error(images),
             "seconds_per_tray": self.seconds_per_tray,
-            "dropped": ", ".join(f"{count} {reason}" for reason, count in sorted(dropped.items())) or None,
+            "dropped": in_words(dropped) or None,
         }
 
     def matched_areas(self, threshold: float) -> tuple[Numbers, Numbers]:

@@ -70,7 +70,7 @@ def test_all_seven_run_through_both_protocols(tmp_path, cli, monkeypatch):
         (m, p) for m in PAPER_MODELS for p in ("standard", "paper")
     }
     assert (board.filter(protocol="standard")["predicted_count"] > 0).all()
-    assert board.filter(model="gemini")["dropped"].to_list() == ["1 malformed replies"] * 2
+    assert board.filter(model="gemini")["dropped"].to_list() == ["malformed replies: 1"] * 2
     assert "2 steps" in board.filter(model="mask-dino")["training"][0]
     registered = tracking.client(study).search_model_versions()
     assert sorted(version.name for version in registered) == sorted(paper_models.TRAINABLE)

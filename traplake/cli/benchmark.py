@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import traceback
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,7 +15,6 @@ from traplake.errors import DataError, UsageError
 
 if TYPE_CHECKING:
     from traplake.lake.run import Run
-    from traplake.study import Study
 
 _SHOWN = """
 SELECT protocol, split, kind, model, source, round(ap, 3) AS ap,
@@ -56,10 +54,11 @@ def benchmark(
     """Compare detectors on the study's annotations, in `leaderboard` and in MLflow."""
     from traplake.lake.query import PublishedLake
     from traplake.lake.run import open_run
+    from traplake.models.benchmark.names import model_names
     from traplake.study import Study
 
     study = Study.load(directory)
-    names = _names(study, models)
+    names = model_names(study, models)
     with open_run(study) as run:
         code = _update_for_annotations(run)
         codes = [_benchmark_one(run, name, protocol, sweep) for name in names]
@@ -94,26 +93,6 @@ def outline(directory: StudyDirectory) -> None:
     raise typer.Exit(code)
 
 
-def _names(study: Study, given: list[str] | None) -> list[str]:
-    from traplake.models.detector import REGISTRY, is_results
-    from traplake.study_file import seen_from
-
-    names = []
-    for name in given or study.settings.benchmark.models:
-        source, colon, member = (name, "", "") if is_results(name) else name.rpartition(":")
-        if given and source and Path(source).is_file():
-            name = seen_from(study.directory, source) + colon + member
-        if name == "all":
-            names += [known for known in REGISTRY if known != "gemini"]
-        elif name in REGISTRY or source:
-            names.append(name)
-        else:
-            raise UsageError(f"No detector is called `{name}`. Use one of {', '.join(REGISTRY)}; see --help.")
-    if not names:
-        raise UsageError("[benchmark] models is empty. Name a detector with --model.")
-    return list(dict.fromkeys(names))
-
-
 def _update_for_annotations(run: Run) -> int:
     """Returns 1 if some inputs were bad but the rest could be published."""
     from traplake.assets import FLOW
@@ -137,14 +116,14 @@ def _benchmark_one(run: Run, name: str, protocol: str, sweep: bool) -> int:
     """Returns the exit code that this model alone would give."""
     from traplake.assets.benchmark import OWN
     from traplake.dagster_project.launch import launch
-    from traplake.models.detector import REGISTRY
+    from traplake.models.benchmark.names import LOCAL_MODELS
 
     say(f"Benchmarking {name}")
     config = {"protocol": str(protocol), "sweep": sweep, "own": name}
     errors = launch(
         run,
         "benchmark",
-        partition_key=name if name in REGISTRY else OWN,
+        partition_key=name if name in LOCAL_MODELS else OWN,
         run_config={"ops": {"benchmark_scores": {"config": config}}},
     )
     for error in errors:
