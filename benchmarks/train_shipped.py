@@ -5,22 +5,30 @@
 The first stage sees composed trays only; `trays` stops after it. The second adds the sticky cards.
 """
 
+import shutil
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import torch
 
 from benchmarks import train_data
 from benchmarks.common import data_folder, work_folder
+from traplake.models.box_masks import SHEET_SIDE, masks_for_boxes
+from traplake.models.paper_models import load_sam
+from traplake.models.training_trial import counting_threshold
+from traplake.models.traynet.detector import SHIPPED, TrayNet
 from traplake.models.traynet.fitting import Schedule, fit
 from traplake.models.traynet.network import from_imagenet
 from traplake.models.traynet.views import Example, Source
-from traplake.models.traynet.weights import load_weights, save_weights
-from traplake.simulate.trays import Tray
+from traplake.models.traynet.weights import load_weights, save_weights, store_threshold
+from traplake.simulate.trays import Tray, compose_tray
+from traplake.vision import scores
+from traplake.vision.coco_writer import write_coco
 
 TRAYS_SCHEDULE = Schedule(4000, 1e-3, norm_steps=3200)
+CARDS_SCHEDULE = Schedule(7000, 1e-3, seed=1, norm_steps=5600)
 
 
 def examples(photos: Iterable[Tray]) -> list[Example]:
@@ -37,7 +45,7 @@ def stage(name: str, start: Path | None, sources: Callable[[], list[Source]], sc
     target = work_folder("traynet") / f"{name}.onnx"
     if not target.exists():
 
-        def log(step: int, values: dict[str, float]) -> None:
+        def log(values: Mapping[str, float], step: int) -> None:
             losses = ", ".join(f"{key} {value:.3g}" for key, value in values.items())
             print(f"{name}: step {step}, {time.process_time():.0f} CPU s, {losses}", file=sys.stderr)
 
@@ -53,5 +61,36 @@ def trays_only() -> Path:
     return stage("trays", None, lambda: [trays(range(200))], TRAYS_SCHEDULE)
 
 
+def cards(share: float) -> Source:
+    return Source(examples(train_data.cards(data_folder(), held_back=False)), share, bleach=0.05)
+
+
+def phone_cards(share: float) -> Source:
+    """Bleached, they are the only real insects and real dirt that the networks see on white."""
+    masks = work_folder("traynet") / "phone_masks.json"
+    if not masks.exists():
+        sam = load_sam(None, side=SHEET_SIDE)
+        photos = train_data.read_set(data_folder() / "sticky-boxes" / "instances.json")
+        write_coco(
+            masks, ((name, masks_for_boxes(card.pixels, card.animals.boxes, sam)) for name, card in photos)
+        )
+    photos = train_data.phone_cards(data_folder(), masks, held_back=False)
+    return Source(examples(photos), share, complete=False, bleach=0.4)
+
+
+def shipped() -> Path:
+    def sources() -> list[Source]:
+        return [trays(range(200, 380), 0.48), cards(0.3), phone_cards(0.22)]
+
+    weights = stage("shipped", trays_only(), sources, CARDS_SCHEDULE)
+    detector, sprites = TrayNet(weights), train_data.cutouts(data_folder(), held_back=False)
+    # Two cards and one new tray: about as many animals of each.
+    tray = compose_tray(sprites, 1000, (1536, 1024), 110)
+    photos = [*train_data.cards(data_folder(), held_back=True), tray]
+    matches = [scores.match(photo.animals, detector(photo.pixels), "box", [0.25]) for photo in photos]
+    store_threshold(weights, round(counting_threshold(matches), 2))
+    return weights
+
+
 if __name__ == "__main__":
-    trays_only()
+    print(trays_only() if sys.argv[1:] == ["trays"] else shutil.copyfile(shipped(), SHIPPED))

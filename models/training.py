@@ -5,6 +5,8 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from traplake.errors import DataError, UsageError
 from traplake.lake import files
 from traplake.lake.run import Run
@@ -15,6 +17,7 @@ from traplake.models.training_trial import adopt_if_better, log_trial, try_out
 from traplake.models.traynet.detector import SHIPPED
 from traplake.progress import track
 from traplake.settings.training import TrainingSettings
+from traplake.simulate.trays import compose_varied_tray
 from traplake.sources.photos import read_photo
 from traplake.study import Study
 from traplake.vision import rle
@@ -42,6 +45,8 @@ def train(run: Run, model: str = "traynet", steps: int | None = None) -> str:
 
         return train_tile_model(run, model, steps)
 
+    from traplake.models.traynet.weights import store_threshold
+
     study, (training, validation) = run.study, split_photos(run)
     settings = run.settings.training.model_copy(update={"steps": steps} if steps else {})
     start = study.locate(settings.start) if settings.start else str(SHIPPED)
@@ -58,7 +63,7 @@ def train(run: Run, model: str = "traynet", steps: int | None = None) -> str:
         record = {"training": f"{settings.steps:,} steps", "photos": [photo.digest for photo in training]}
         files.write_bytes((study.directory / weights).with_suffix(".json"), json.dumps(record).encode())
         trial = try_out(detector.load(detector.Choice(model, weights), study), validation)
-        _store_threshold(study.directory / weights, trial.threshold)
+        store_threshold(study.directory / weights, trial.threshold)
         log_trial(tracker, trial, validation)
         tracker.artifact("validation_photos.txt", "\n".join(photo.image_id for photo in validation).encode())
         tracker.artifact("model/traynet.onnx", study.directory / weights)
@@ -117,23 +122,14 @@ def _fit(
             Example(read_photo(photo.location), photo.animals, spool / str(number))
             for number, photo in enumerate(track(photos, "Reading photos"))
         ]
+        sources = [Source(examples)]
+        if np.concatenate([example.outlined for example in examples]).mean() < 0.5:
+            # Boxes teach no outlines, and the outliner would forget them without drawn animals.
+            trays = (compose_varied_tray([], seed, (1024, 1024)) for seed in range(min(40, settings.steps)))
+            sources.append(Source([Example(tray.pixels, tray.animals) for tray in trays], share=0.5))
         schedule = Schedule(settings.steps, settings.learning_rate, settings.seed)
-        fit(
-            networks,
-            [Source(examples)],
-            schedule,
-            checkpoint,
-            lambda step, values: tracker.metrics(values, step),
-        )
-        # Windows removes no file that is still mapped.
-        del examples
+        fit(networks, sources, schedule, checkpoint, tracker.metrics)
     finally:
         shutil.rmtree(spool, ignore_errors=True)
     save_weights(networks, target)
     checkpoint.unlink()
-
-
-def _store_threshold(weights: Path, threshold: float) -> None:
-    from traplake.models.traynet.weights import store_threshold
-
-    store_threshold(weights, threshold)

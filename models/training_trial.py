@@ -60,11 +60,10 @@ def try_out(find: Callable[..., Detections], photos: Sequence[AnnotatedPhoto]) -
 
 
 def log_trial(tracker: Tracker, trial: Trial, photos: Sequence[AnnotatedPhoto]) -> None:
+    from traplake.models.benchmark.artifacts import log_curve
+
     tracker.metrics({f"val_{name}": value for name, value in trial.metrics().items()})
-    curve = scores.curve(trial.matches)
-    for percent in range(0, 101, 5):
-        if (reached := curve.precision[curve.recall >= percent / 100]).size:
-            tracker.metrics({"val_precision_by_recall_percent": reached.max()}, percent)
+    log_curve(tracker, "val", trial.matches)
     for number, (photo, found) in enumerate(list(zip(photos, trial.found, strict=True))[:_MOST_OVERLAYS], 1):
         picture = overlays.overlay(
             read_photo(photo.location), found[found.scores >= trial.threshold], photo.animals
@@ -80,6 +79,7 @@ def adopt_if_better(
     """Whether it was made the study's detector, and the same in words."""
     current = detector.chosen(study)
     if (current.name, current.weights) == (challenger.name, challenger.weights):
+        detector.record_choice(study, challenger)
         return False, "It is the study's detector already."
     rival = try_out(detector.load(current, study), photos)
     tracker.metrics({"val_ap_of_current": rival.ap})

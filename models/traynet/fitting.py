@@ -44,7 +44,7 @@ def fit(
     sources: Sequence[Source],
     schedule: Schedule,
     checkpoint: Path,
-    log: Callable[[int, Mapping[str, float]], None],
+    log: Callable[[Mapping[str, float], int], None],
 ) -> None:
     """Train in place. A run that finds its checkpoint ends with the weights that an unbroken one would."""
     trainer = _Trainer(networks, sources, schedule)
@@ -58,7 +58,7 @@ def fit(
             if not np.isfinite(list(means.values())).all():
                 raise DataError("Training diverged. Lower `learning_rate` under [training] in study.toml.")
             trainer.save(checkpoint, done)
-            log(done, {**means, "learning_rate": schedule.rate(step)})
+            log({**means, "learning_rate": schedule.rate(step)}, done)
             losses.clear()
 
 

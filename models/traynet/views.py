@@ -14,6 +14,7 @@ from traplake.models.traynet import geometry
 from traplake.vision.detections import Detections, Numbers, Pixels
 
 VIEW_PX = 160
+_MOST_HELD_BYTES = 500_000
 _DIRECTIONS = np.array([(math.cos(turn), math.sin(turn)) for turn in np.arange(16) * math.pi / 8])
 
 
@@ -21,12 +22,12 @@ class Example:
     """One annotated photo. With a `spool` folder, its pixels wait on disk and not in memory."""
 
     def __init__(self, pixels: Pixels, animals: Detections, spool: Path | None = None) -> None:
-        self.levels = geometry.pyramid(pixels)
+        self.size, self._held, self._spooled = animals.size, geometry.pyramid(pixels), list[Path]()
         if spool:
             spool.mkdir(parents=True, exist_ok=True)
-            for number, level in enumerate(self.levels[:3]):
-                np.save(spool / f"{number}.npy", level)
-                self.levels[number] = np.load(spool / f"{number}.npy", mmap_mode="r")
+            while self._held and self._held[0].nbytes > _MOST_HELD_BYTES:
+                self._spooled.append(spool / f"{len(self._spooled)}.npy")
+                np.save(self._spooled[-1], self._held.pop(0))
         animals = animals[animals.areas > 0]
         self.corners = animals.bounds[:, :2]
         self.lengths = geometry.long_sides(animals.bounds.astype(float))
@@ -35,6 +36,10 @@ class Example:
         self.outlined = np.array([not mask.all() for mask in self.masks], bool)
         self.points = np.array([_body_point(mask) for mask in self.masks]).reshape(-1, 2) + self.corners
         self.hulls = np.array([_hull(mask) for mask in self.masks]).reshape(-1, 16, 2) + self.corners[:, None]
+
+    def levels(self) -> list[Pixels]:
+        """Mapped anew each time, since every mapping keeps a file open."""
+        return [*(np.load(path, mmap_mode="r") for path in self._spooled), *self._held]
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,8 @@ class View:
         stretch = rng.lognormal(0, 0.06, 2) * (rng.choice([1, -1]), 1)
         axes = np.array([[cos, -sin], [sin, cos]]) * stretch * 2**self.level / zoom
         self._frame = np.c_[axes, centre - axes @ rng.uniform(0.2, 0.8, 2) * VIEW_PX]
-        plain = geometry.sample(example.levels, self._frame, VIEW_PX)
+        self._levels = example.levels()
+        plain = geometry.sample(self._levels, self._frame, VIEW_PX)
         self._look = _Look(rng, plain, bleach=rng.random() < source.bleach)
         self.pixels = self._look(plain)
 
@@ -81,7 +87,7 @@ class View:
 
     def crop(self, frame: Numbers, size: int) -> Pixels:
         """A part of the view, with all the detail that the photo has."""
-        return self._look(geometry.sample(self.example.levels, self._within(frame), size))
+        return self._look(geometry.sample(self._levels, self._within(frame), size))
 
     def mask(self, animal: int, frame: Numbers, size: int) -> NDArray[np.uint8] | None:
         """How much of each pixel of a crop an animal covers, from 0 to 255."""
@@ -102,7 +108,7 @@ class View:
 
 def _draw_place(rng: np.random.Generator, example: Example, zoom: float) -> tuple[Numbers, int]:
     if not example.masks or rng.random() < 0.2:
-        return rng.random(2) * example.levels[0].shape[1::-1], int(rng.choice(4, p=(0.6, 0.2, 0.1, 0.1)))
+        return rng.random(2) * example.size, int(rng.choice(4, p=(0.6, 0.2, 0.1, 0.1)))
     odds = example.lengths**0.5
     animal = rng.choice(len(odds), p=odds / odds.sum())
     level = max(0, math.ceil(math.log2(example.lengths[animal] * zoom / geometry.LONGEST_PX)))

@@ -51,7 +51,7 @@ def simulate_tray(
     scene.add_label(catch.sample_code, max(3, scene.height // 500), (2 * rim, 2 * rim))
     _lay_out(scene, sprites, touching, round(debris * len(sprites)), px_per_mm)
     pixels = scene.photograph((0.99, 0.99, 1), unevenness=0.05, blur=0.6, noise=1.5)
-    return Tray(pixels, _masks(scene))
+    return Tray(pixels, scene.masks())
 
 
 def compose_tray(cutouts: Sequence[Sprite], seed: int, size: Size, animals: int) -> Tray:
@@ -63,7 +63,7 @@ def compose_tray(cutouts: Sequence[Sprite], seed: int, size: Size, animals: int)
     scene.add_rim(rim)
     scene.add_label(_draw_code(rng), max(3, scene.height // 500), (2 * rim, 2 * rim))
     _lay_out(scene, [_pose(rng, cutouts, area) for area in areas], 0.15, animals // 2, PX_PER_MM)
-    return Tray(scene.photograph((1, 1, 1), unevenness=0.06, blur=0.7, noise=2), _masks(scene))
+    return Tray(scene.photograph((1, 1, 1), unevenness=0.06, blur=0.7, noise=2), scene.masks())
 
 
 def compose_varied_tray(cutouts: Sequence[Sprite], seed: int, size: Size) -> Tray:
@@ -92,7 +92,7 @@ def compose_varied_tray(cutouts: Sequence[Sprite], seed: int, size: Size) -> Tra
     light = card if rng.random() < 0.15 else rng.uniform(0.9, 1, 3)
     pixels = scene.photograph(light, rng.uniform(0, 0.25), rng.uniform(0.3, 1.1), rng.uniform(0.5, 4))
     _, jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(65, 98))])
-    return Tray(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8), _masks(scene))
+    return Tray(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8), scene.masks())
 
 
 def cut_out(pixels: Pixels, specimens: Detections) -> Iterable[Sprite]:
@@ -156,8 +156,3 @@ def _lay_out(scene: Scene, animals: Sequence[Sprite], touching: float, debris: i
     for index in by_size:
         scene.add_animal(animals[index], touching=scene.rng.random() < touching)
     scene.animals = [scene.animals[position] for position in np.argsort(by_size)]
-
-
-def _masks(scene: Scene) -> Detections:
-    corners = [(x, y) for x, y, _ in scene.animals]
-    return Detections.from_crops((scene.width, scene.height), corners, [mask for *_, mask in scene.animals])

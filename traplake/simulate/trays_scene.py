@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from traplake.simulate.trays_sprites import Sprite
+from traplake.vision.detections import Detections
 
 Placed = tuple[int, int, NDArray[np.bool_]]
 """A mask, after the x and y of its top left corner."""
@@ -56,7 +57,7 @@ class Scene:
 
     def add_debris(self, sprite: Sprite) -> None:
         if self._fits(sprite):
-            self._paint(sprite, *self._anywhere(sprite))
+            self.paint(sprite, *self._anywhere(sprite))
 
     def add_animal(self, sprite: Sprite, *, touching: bool = False) -> None:
         """Lay it clear of the others, or against one of them; on a full tray, where it hides the least."""
@@ -72,9 +73,18 @@ class Scene:
                 break
         else:
             _, x, y = min(tried)
-        self._paint(sprite, x, y)
+        self.paint(sprite, x, y)
         self._taken[y : y + height, x : x + width] |= sprite.mask
         self.animals.append((x, y, sprite.mask))
+
+    def paint(self, sprite: Sprite, x: int, y: int) -> None:
+        under = self.pixels[y : y + sprite.mask.shape[0], x : x + sprite.mask.shape[1]]
+        clear = 1 - sprite.rgba[..., 3:] / np.float32(255)
+        under[:] = np.minimum(under * clear + sprite.rgba[..., :3] + 0.5, 255)
+
+    def masks(self) -> Detections:
+        corners = [(x, y) for x, y, _ in self.animals]
+        return Detections.from_crops((self.width, self.height), corners, [mask for *_, mask in self.animals])
 
     def photograph(self, light: Sequence[float], unevenness: float, blur: float, noise: float) -> NDArray:
         """RGB pixels under a light of this colour, through a lens and a sensor."""
@@ -103,8 +113,3 @@ class Scene:
         corner = (x, y) + (others - own) / 2 + self.rng.uniform(-0.45, 0.45, 2) * (others + own)
         x, y = np.clip(corner, 0, (self.width, self.height) - own)
         return int(x), int(y)
-
-    def _paint(self, sprite: Sprite, x: int, y: int) -> None:
-        under = self.pixels[y : y + sprite.mask.shape[0], x : x + sprite.mask.shape[1]]
-        clear = 1 - sprite.rgba[..., 3:] / np.float32(255)
-        under[:] = np.minimum(under * clear + sprite.rgba[..., :3] + 0.5, 255)
