@@ -1,9 +1,8 @@
 """docs/schema.md, written from the declarations."""
 
-from collections.abc import Iterable
-
-from traplake.lake.schema import Table
 from traplake.lake.snapshot import queries
+from traplake.lake.step import Flow
+from traplake.lake.tables.samples import PROBLEMS
 
 _SQL_TYPES = {"String": "text", "Int64": "integer", "Float64": "number", "Boolean": "boolean", "Date": "date"}
 
@@ -15,7 +14,7 @@ _OPENING = """\
 """
 
 
-def schema_page(tables: Iterable[Table]) -> str:
+def schema_page(flow: Flow) -> str:
     lines = [_OPENING, "## Views\n", "| View | Holds |", "|---|---|"]
     lines += [
         f"| [`{v.name}`](../sql/views/{v.name}.sql) | {_cell(v.description)} |" for v in queries("views")
@@ -26,7 +25,7 @@ def schema_page(tables: Iterable[Table]) -> str:
         for query in queries("examples")
     ]
     lines += ["\n## Tables"]
-    for table in sorted(tables, key=lambda table: table.name):
+    for table in sorted([*flow.tables, PROBLEMS], key=lambda table: table.name):
         lines += [
             f"\n### {table.name}\n",
             f"{table.description}\n",
