@@ -7,22 +7,25 @@ longer than a small study's work. The files are the same, so the UI reads them w
 import contextlib
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import sqlalchemy
 from dagster._core.storage.event_log import SqliteEventLogStorage
-from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME
 
 
 class PooledEventLog(SqliteEventLogStorage):
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> "PooledEventLog":
+        return cls(inst_data=inst_data, **config_value)
+
     @cached_property
     def _engines(self) -> dict[str, sqlalchemy.Engine]:
         return {}
 
     @contextlib.contextmanager
-    def run_connection(self, run_id: str | None = None) -> Iterator[sqlalchemy.Connection]:
-        shard = run_id or INDEX_SHARD_NAME
+    def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
         if shard not in self._engines:
-            with super().run_connection(shard):  # creates the tables
+            with super()._connect(shard):  # creates the tables
                 pass
             engine = sqlalchemy.create_engine(self.conn_string_for_shard(shard), connect_args={"timeout": 30})
             # Safe in WAL mode: a power cut can lose the last events but cannot damage the file.
@@ -33,8 +36,9 @@ class PooledEventLog(SqliteEventLogStorage):
         with self._engines[shard].begin() as connection:
             yield connection
 
-    def index_connection(self) -> contextlib.AbstractContextManager[sqlalchemy.Connection]:
-        return self.run_connection(INDEX_SHARD_NAME)
+    def has_table(self, table_name: str) -> bool:
+        with self.index_connection() as connection:
+            return sqlalchemy.inspect(connection).has_table(table_name)
 
     def dispose(self) -> None:
         for engine in self._engines.values():

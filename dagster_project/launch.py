@@ -53,14 +53,24 @@ def launch(run: Run, job: str, **options: Any) -> Sequence[Exception]:
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with _instance(run.study) as instance:
         _close_killed_runs(instance)
-        defs.resolve_job_def(job).with_hooks({collect}).execute_in_process(
-            instance=instance,
-            resources={"study": dg.ResourceDefinition.hardcoded_resource(run)},
-            raise_on_error=False,
-            **{
-                **options,
-                "run_config": {**quiet, **options.get("run_config", {})},
-                "tags": {**_FROM_CLI, **options.get("tags", {})},
-            },
+        result = (
+            defs.resolve_job_def(job)
+            .with_hooks({collect})
+            .execute_in_process(
+                instance=instance,
+                resources={"study": dg.ResourceDefinition.hardcoded_resource(run)},
+                raise_on_error=False,
+                **{
+                    **options,
+                    "run_config": {**quiet, **options.get("run_config", {})},
+                    "tags": {**_FROM_CLI, **options.get("tags", {})},
+                },
+            )
         )
+    # No hook hears of an interruption, or of a fault in Dagster's own storage.
+    for event in result.all_events:
+        if event.is_run_failure and (fault := event.job_failure_data.error):
+            if "Interrupt" in (fault.cls_name or ""):
+                raise KeyboardInterrupt
+            errors.append(RuntimeError(fault.to_string()))
     return errors

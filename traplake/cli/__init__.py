@@ -1,5 +1,6 @@
 """The `traplake` command."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -24,6 +25,8 @@ from traplake.errors import DataError, UsageError, is_full_disk
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Expected faults end here, as one message and an exit code."""
+    # At the default threshold, the collector keeps walking the libraries' objects while they load.
+    gc.set_threshold(100_000)
     try:
         app(arguments, prog_name="traplake")
     except Exception as error:
