@@ -10,7 +10,7 @@ from traplake.errors import Problem
 from traplake.lake.files import write_bytes
 from traplake.lake.run import Run
 from traplake.lake.schema import Table
-from traplake.lake.step import step
+from traplake.lake.step import Flow, step
 from traplake.lake.store import Lake, table_file
 from traplake.lake.tables.downloads import DOWNLOADS, ENA_RUNS
 from traplake.settings.downloads import FOLDER, SHEET, ZENODO
@@ -52,6 +52,19 @@ def downloads(run: Run) -> dict[Table, pl.DataFrame]:
         _take_sample_sheet(run)
     run.files.forget_listings()
     return {DOWNLOADS: fetched, ENA_RUNS: files.runs}
+
+
+def fetch_again(run: Run) -> list[Problem]:
+    """Ask the services although no setting has changed: they may hold more than they did."""
+    before = run.read(DOWNLOADS) if run.lake.exists(table_file(DOWNLOADS)) else None
+    run.lake.remove([table_file(DOWNLOADS)])
+    try:
+        return Flow([downloads]).perform(run, downloads)[0].problems
+    except BaseException:
+        # A study that was complete stays usable offline.
+        if before is not None:
+            run.lake.write(DOWNLOADS, before)
+        raise
 
 
 def _take_sample_sheet(run: Run) -> None:

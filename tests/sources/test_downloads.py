@@ -7,7 +7,9 @@ import shutil
 import polars as pl
 import pytest
 
+from traplake.assets import FLOW
 from traplake.errors import DataError
+from traplake.lake.run import open_run
 from traplake.sources.services import client, ena, zenodo
 from traplake.study import Study
 from traplake.study_file import create_study
@@ -59,7 +61,6 @@ def test_nothing_is_downloaded_twice(cli, services, study, tmp_path):
     cli("download", first)
     services.requests.clear()
     cli("download", first)
-    assert services.requests == []
     cli("download", study("second", **EVERYTHING))
     shutil.rmtree(first / "downloads/ena")
     cli("download", first)
@@ -71,10 +72,11 @@ def test_nothing_is_downloaded_twice(cli, services, study, tmp_path):
 
 @pytest.mark.parametrize("fault", ["cut", "short", "web page", "garbled", 429, 503])
 def test_a_passing_fault_is_retried(cli, services, study, fault):
-    listings = ["/query", "api/images", "records/7"] + ([] if fault == "short" else ["filereport"])
-    services.faults = {part: [fault, fault] for part in [*PLACES, *listings]}
+    services.faults = {part: [fault, fault] for part in [*PLACES, "/query", "api/images", "records/7"]}
+    services.faults["filereport"] = [fault]
     cli("download", folder := study(**EVERYTHING))
     assert not any(services.faults.values())
+    assert len(list(folder.rglob("*.fastq.gz"))) == 4
     for ours, theirs in PLACES.values():
         if theirs:
             assert (folder / "downloads" / ours).read_bytes() == (services.folder / theirs).read_bytes()
@@ -88,7 +90,6 @@ def test_a_passing_fault_is_retried(cli, services, study, fault):
         (FASTQ, "web page", "web page"),
         (FASTQ, 404, "status 404"),
         ("sheet.csv", 503, "status 503"),
-        ("photo0", "short", "no whole photo"),
         ("/download", "short", "of 4 records"),
         ("/download", "cut", "was cut"),
         ("/download", "web page", "web page"),
@@ -126,7 +127,7 @@ def test_rate_limits_and_retry_after_are_kept(cli, services, study, monkeypatch)
     monkeypatch.setattr(client, "REQUESTS_PER_SECOND", {"ftp.sra.ebi.ac.uk": 10})
     services.faults = {"filereport": ["wait"]}
     cli("download", study(ena=["PRJ1"]))
-    refused, again, *files = (request.time for request in services.requests)
+    refused, _, again, *files = (request.time for request in services.requests)
     assert again - refused >= 1
     assert max(files) - again >= 0.3
 
@@ -146,11 +147,30 @@ def test_files_that_the_user_has_are_used_if_they_are_right(cli, services, study
     assert [request.path.rsplit("/", 1)[-1] for request in transfers(services)] == [FASTQ]
 
 
-def test_a_photo_that_is_gone_is_reported_and_the_rest_are_kept(cli, services, study):
+def test_a_photo_that_is_gone_or_broken_is_reported_and_the_rest_are_kept(cli, services, study):
     (services.folder / "bold/objects/photo1.jpg").unlink()
     folder = study(bold=["DS-X"])
-    assert "listed but not served" in cli("download", folder).err
+    services.faults = {"photo0": ["short"] * client.ATTEMPTS}
+    assert "2 photo(s) are left out" in cli("download", folder).err
+    assert {path.name for path in folder.rglob("*.jpg")} == {"photo2.jpg", "photo3.jpg"}
+    assert "1 photo(s) are left out" in cli("download", folder).err
     assert len((folder / "downloads/bold/DS-X.photos.tsv").read_text().splitlines()) == 4
+
+
+def test_a_complete_study_outlasts_an_outage_and_gets_back_deleted_files(cli, services, study):
+    def perform():
+        with open_run(Study.load(folder)) as run:
+            FLOW.perform(run, FLOW.maker["downloads"])
+
+    cli("download", folder := study(ena=["PRJ1"]))
+    services.faults = {"filereport": [503] * client.ATTEMPTS}
+    cli("download", folder, code=1)
+    services.requests.clear()
+    perform()
+    assert services.requests == []
+    (folder / "downloads/ena" / FASTQ).unlink()
+    perform()
+    assert (folder / "downloads/ena" / FASTQ).exists()
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,15 @@ import dagster as dg
 import numpy as np
 import polars as pl
 import pytest
+import tomlkit
 from PIL import Image
 from pycocotools.coco import COCO
 
 import traplake
 from tests.sources import checklists, sahi_oracle
 from tests.sources.services import serving
-from traplake.assets.massid45_checks import CHECKS
 from traplake.cli import main
-from traplake.lake.run import open_run
+from traplake.dagster_project.resources import dagster_home
 from traplake.simulate.massid45 import EXTRA_SAMPLE, write_massid45
 from traplake.sources.massid45 import dataset
 from traplake.sources.massid45.figures import paper_figures
@@ -45,12 +45,15 @@ def real_runs():
 @pytest.fixture(scope="module")
 def massid45(tmp_path_factory):
     folder = tmp_path_factory.mktemp("massid45")
-    truth = write_massid45(folder / "services", *real_runs())
+    truth = write_massid45(folder / "services", *real_runs(), animals=14)
     with serving(folder / "services", folder / "cache") as services:
         command("init", folder / "study", "--from", "massid45")
-        settings = folder / "study/study.toml"
-        dyntaxa = Path(checklists.write_dyntaxa(folder / "dyntaxa.zip")).as_posix()
-        settings.write_text(settings.read_text().replace('# dyntaxa = ""', f'dyntaxa = "{dyntaxa}"'))
+        path = folder / "study/study.toml"
+        settings = tomlkit.parse(path.read_text("utf-8"))
+        settings["taxonomy"]["dyntaxa"] = checklists.write_dyntaxa(folder / "dyntaxa.zip")
+        # Every tray is counted from its annotations, so the networks would only cost time.
+        settings["vision"]["detector"], settings["classifier"]["enabled"] = "watershed", False
+        path.write_text(tomlkit.dumps(settings), "utf-8")
         command("run", folder / "study")
         sql = traplake.open(folder / "study").sql
         yield SimpleNamespace(folder=folder / "study", sql=sql, truth=truth, services=services)
@@ -126,10 +129,14 @@ def test_the_validation_views_and_the_taxonomy(massid45):
 
 
 def test_asset_checks_tell_what_matches_the_paper(massid45):
-    with open_run(Study.load(massid45.folder)) as run:
-        study = dg.ResourceDefinition.hardcoded_resource(run)
-        result = dg.materialize([dg.AssetSpec("paper_figures"), *CHECKS], resources={"study": study})
-    passed = {check.check_name for check in result.get_asset_check_evaluations() if check.passed}
+    with dg.DagsterInstance.from_config(str(dagster_home(Study.load(massid45.folder)))) as instance:
+        (run,) = instance.get_runs()
+        events = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    checks = [event.dagster_event.event_specific_data for event in events]
+    assert all(check.passed for check in checks if check.check_name == "keys_and_links")
+    published = {check.check_name: check for check in checks if check.check_name.endswith("_as_published")}
+    assert "not 17,937" in published["masks_as_published"].description
+    passed = {name for name, check in published.items() if check.passed}
     assert passed == {"samples_as_published", "images_as_published", "runs_as_published"}
 
 

@@ -43,9 +43,8 @@ def download(
     directory: StudyDirectory,
     size: Annotated[bool, typer.Option("--size", help="Only show how much there is to fetch.")] = False,
 ) -> None:
-    """Fetch what [downloads] in study.toml names, and compute nothing. `run` does this first by itself."""
-    from traplake.assets import FLOW
-    from traplake.assets.downloads import downloads
+    """Fetch what [downloads] names and the study lacks. A first `run` does this by itself."""
+    from traplake.assets.downloads import fetch_again
     from traplake.cli.run import show_problems
     from traplake.lake.run import open_run
     from traplake.sources.services.client import Client
@@ -62,5 +61,5 @@ def download(
             show_problems(StudyFiles(client, study, typer.echo).problems)
         return
     with open_run(study) as run:
-        show_problems(FLOW.perform(run, downloads)[0].problems)
+        show_problems(fetch_again(run))
     say(f"All files are in place. Next: traplake run {directory}")

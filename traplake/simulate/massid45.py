@@ -86,11 +86,16 @@ def _write_ena(
     pairs: int,
 ) -> None:
     shares = {catch.sample_code: catch.read_shares for catch in community.catches}
+    scores = np.random.default_rng(0).choice(
+        np.array([37, 25, 11], np.uint8), (500, 250), p=[0.985, 0.012, 0.003]
+    )
     rows = []
     for number, run in enumerate(runs.iter_rows(named=True)):
         paths = [run["ftp_R1"], run["ftp_R2"]]
         first, second = (folder / Path(path).name for path in paths)
-        protocol = reads.Protocol(reversed_share=float(run["sample_id"] in reversed_samples))
+        protocol = reads.Protocol(
+            reversed_share=float(run["sample_id"] in reversed_samples), qualities=(scores, scores)
+        )
         reads.write_library(first, second, amplicons, shares[run["sample_id"]], pairs, number, protocol)
         rows.append(
             {

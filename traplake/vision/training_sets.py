@@ -120,7 +120,7 @@ def _tiled_photos(
             names = [
                 f"{plain_name(image_id)}_{numbers[split]}_{'_'.join(map(str, box))}" for box in grid.tolist()
             ]
-            outlines = _outlines(lake.execute(_ANIMALS, [image_id]).pl(), (width, height))
+            outlines = _outlines(lake.sql(_ANIMALS, params=[image_id]).pl(), (width, height))
             photos.append(TiledPhoto(request.study.locate(uri), split, names, grid, cut(outlines, grid)))
             numbers[split] += 1
             tiles[split] += len(grid)

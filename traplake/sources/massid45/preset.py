@@ -25,25 +25,26 @@ def massid45_settings(values: dict[str, Any], directory: Path) -> dict[str, Any]
     def located(uri: str) -> str:
         return uri if files.is_url(uri) else os.path.normpath(directory.resolve() / uri)
 
+    def below(uri: str, suffix: str) -> list[str]:
+        found = (files.join(located(uri), name) for name in files.list_files(located(uri)))
+        return [location for location in found if location.lower().endswith(suffix)]
+
+    def is_raw(uri: str) -> bool:
+        return any(b'"toras_path"' in files.read_bytes(location) for location in below(uri, ".json"))
+
     inputs = dict(values.get("inputs", {}))
-    raw = [
-        item
-        for item in inputs.get("annotations", [])
-        if b'"toras_path"' in files.read_bytes(located(item["file"]))
-    ]
-    assembled = [item for item in inputs.pop("annotations", []) if item not in raw]
-    if assembled:
-        inputs["annotations"], tray_files, patterns, urls = assembled, [], [], []
-    else:
-        folders = inputs.pop("images", [])
-        positioned = any(n.endswith(POSITIONS_SUFFIX) for f in folders for n in files.list_files(located(f)))
-        tray_files = [*folders, *(item["file"] for item in raw)]
-        patterns = [
-            *([] if folders else [dataset.PHOTO_ARCHIVE]),
-            *([] if positioned else [dataset.PATCH_ARCHIVE]),
-        ]
-        patterns += [] if raw else _EXPORTS
-        urls = [] if raw else [dataset.AUTHORS_EXPORT_URL]
+    tray_files, patterns, urls = [], [], []
+    # Annotations that are assembled already go with their photos, and need no preparing.
+    if all(is_raw(item["file"]) for item in inputs.get("annotations", [])):
+        folders, exports = inputs.pop("images", []), [item["file"] for item in inputs.pop("annotations", [])]
+        tray_files = [*folders, *exports]
+        if not folders:
+            patterns.append(dataset.PHOTO_ARCHIVE)
+        if not any(below(folder, POSITIONS_SUFFIX) for folder in folders):
+            patterns.append(dataset.PATCH_ARCHIVE)
+        if not exports:
+            patterns += _EXPORTS
+            urls.append(dataset.AUTHORS_EXPORT_URL)
     patterns += [] if inputs.get("samples") else _SHEETS
     downloads = {
         "preset": "massid45",

@@ -34,7 +34,7 @@ class RemoteFile:
     """Raises BadReply unless the file is whole."""
     key: Mapping[str, str] | None = field(default=None, repr=False)
     optional: bool = False
-    """The run goes on if the service no longer has it."""
+    """The run goes on without it: of thousands of photos, a few are always gone or broken."""
 
     @property
     def cached(self) -> Path:

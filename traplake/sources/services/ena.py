@@ -42,7 +42,8 @@ class EnaRun:
 
 def list_runs(client: Client, accession: str) -> list[EnaRun]:
     query = {"accession": accession, "result": "read_run", "fields": ",".join(_FIELDS), "format": "tsv"}
-    if not (runs := client.get(REPORT_URL, parse_report, **query)):
+    # A report has no count, so one that ends early at a row's end looks whole. It is asked for twice.
+    if not (runs := max((client.get(REPORT_URL, parse_report, **query) for _ in range(2)), key=len)):
         raise DataError(f"ENA has no public runs under {accession}. Check downloads.ena in study.toml.")
     return runs
 

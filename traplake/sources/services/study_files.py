@@ -1,5 +1,6 @@
 """A study's downloads: listed, announced with their size, fetched in parallel and put in place."""
 
+import dataclasses
 import fnmatch
 import json
 import os
@@ -31,6 +32,8 @@ DYNTAXA_VARIABLE = "DYNTAXA_KEY"
 DYNTAXA_URL = "https://api.artdatabanken.se/taxonservice/v1/darwincore/download"
 NCBI_URL = "https://ftp.ncbi.nlm.nih.gov/pub/taxonomy/taxdump.tar.gz"
 _THREADS = 6
+_MOST_OUTAGES = 20
+"""Photos that may fail before the service is taken to be down."""
 _UNPACKED = ".unpacked"
 _PLACED = f"{places.FOLDER}/.placed.json"
 
@@ -96,6 +99,8 @@ class StudyFiles:
         if runs and not taken:
             codes = listed(sorted({run.sample_code for run in runs}))
             raise DataError(f"None of downloads.samples is among ENA's samples: {codes}. Correct study.toml.")
+        if runs and (lacking := self._wanted.codes - {self._wanted.match(run.sample_code) for run in taken}):
+            self.problems.append(Problem("warning", f"ENA has no runs of {listed(sorted(lacking))}."))
         if bare := [run.accession for run in taken if not run.mates]:
             self.problems.append(Problem("warning", f"ENA has no FASTQ files for {listed(bare)}."))
         names = ena.library_names([run for run in taken if run.mates])
@@ -133,9 +138,8 @@ class StudyFiles:
             md5 = self._client.get(f"{NCBI_URL}.md5", lambda reply: bytes.fromhex(reply[:32].decode()).hex())
             return RemoteFile(NCBI_URL, uri, "NCBI", md5=md5, verify=_verify_packing)
         key = os.environ.get(DYNTAXA_VARIABLE, "").strip()
-        file = RemoteFile(
-            DYNTAXA_URL, uri, "Dyntaxa", verify=_verify_packing, key={"Ocp-Apim-Subscription-Key": key}
-        )
+        header = {"Ocp-Apim-Subscription-Key": key}
+        file = dataclasses.replace(web_file(DYNTAXA_URL, ""), uri=uri, source="Dyntaxa", key=header)
         if not (key.isascii() and key.isprintable() and key) and not self._is_at_hand(file):
             raise DataError(
                 f"Dyntaxa needs a key, free from api-portal.artdatabanken.se. Put it in {DYNTAXA_VARIABLE}, "
@@ -195,46 +199,35 @@ class StudyFiles:
                     f"{public(other.url)} and {public(file.url)} have one name. Take one of them."
                 )
         self._note_placed(map(_final_uri, files))
-        fetched, gone = set(), []
+        fetched, faults, outages = set(), [], 0
         with ThreadPoolExecutor(_THREADS) as pool:
             futures = {pool.submit(self._put, file): file for file in by_target.values()}
             try:
                 for future in track(as_completed(futures), "Downloading", len(futures)):
-                    if row := future.result():
-                        self._rows.append(row)
-                        fetched.add(futures[future].uri)
+                    error, file = future.exception(), futures[future]
+                    if file.optional and isinstance(error, DataError) and outages < _MOST_OUTAGES:
+                        outages += not (isinstance(error, Refused) and error.status == 404)
+                        faults.append(str(error))
                     else:
-                        gone.append(public(futures[future].url))
+                        self._rows.append(future.result())
+                        fetched.add(file.uri)
             except BaseException:
                 self._client.stopped.set()
                 pool.shutdown(cancel_futures=True)
                 raise
-        if gone:
-            message = (
-                f"{len(gone):,} files are listed but not served, and left out: {listed(sorted(gone), 3)}."
-            )
+        if faults:
+            message = f"{len(faults):,} photo(s) are left out; `traplake download` tries again. {min(faults)}"
             self.problems.append(Problem("warning", message))
         return fetched
 
-    def _put(self, file: RemoteFile) -> dict[str, object] | None:
+    def _put(self, file: RemoteFile) -> dict[str, object]:
         target = self._target(file)
-        is_archive = _final_uri(file) != file.uri
-        marker = target / _UNPACKED
-        if not (
-            marker.exists() and marker.read_text() == file.md5 if is_archive else cache.is_copy(target, file)
-        ):
-            own = next((path for path in self._candidates(file) if cache.is_copy(path, file)), None)
-            try:
-                source = own or cache.fetch(self._client, file)
-            except Refused as error:
-                if file.optional and error.status in (404, 410):
-                    return None
-                raise
-            if is_archive:
-                archives.unpack(source, target, posixpath.basename(file.uri))
-                marker.write_text(str(file.md5))
-            else:
-                cache.place(source, target)
+        if _final_uri(file) == file.uri:
+            if not cache.is_copy(target, file):
+                cache.place(self._obtain(file), target)
+        elif not ((marker := target / _UNPACKED).exists() and marker.read_text() == file.md5):
+            archives.unpack(self._obtain(file), target, posixpath.basename(file.uri))
+            marker.write_text(str(file.md5))
         return {
             "uri": _final_uri(file),
             "source": file.source,
@@ -243,6 +236,10 @@ class StudyFiles:
             "md5": file.md5 or cache.md5_of(target),
             "licence": file.licence,
         }
+
+    def _obtain(self, file: RemoteFile) -> Path:
+        own = (path for path in self._candidates(file) if cache.is_copy(path, file))
+        return next(own, None) or cache.fetch(self._client, file)
 
     def _note_placed(self, uris: Iterable[str]) -> None:
         """Written before the files are, so that those of an interrupted run are known too."""
