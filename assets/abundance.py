@@ -40,20 +40,18 @@ def given_calibration(run: Run) -> pl.DataFrame:
     [ABUNDANCE, SAMPLE_STATUS, CALIBRATION, HELD_OUT_ESTIMATES, METHOD_SCORES],
     [
         *(SAMPLES, SORTED_COUNTS, SPECIMENS, TAXA, GIVEN_CALIBRATION),
-        *(CLUSTER_READS, DNA_STATUS, VARIANT_TAXA),
+        *(CLUSTER_READS, DNA_STATUS, VARIANT_TAXA, IMPORTED_TAXA, ADDED_TAXA),
         *(IMAGE_COUNTS, COUNT_STATUS, IMAGES, IMAGE_DETECTIONS, DETECTIONS, ANNOTATIONS, CLASSIFIED_COUNTS),
     ],
+    # Raise this when the default calibration is refitted, too.
+    version=2,
     settings=lambda study: [study.settings.abundance, study.settings.dna.target],
 )
 def abundance(run: Run) -> dict[Table, AnyFrame]:
     from traplake.abundance.tables import abundance_tables
     from traplake.models.abundance_tracking import log_comparison
 
-    tables, run.problems = abundance_tables(
-        lambda t: t.empty().lazy() if t in (IMPORTED_TAXA, ADDED_TAXA) else run.scan(t),
-        run.settings.abundance,
-        run.settings.dna.target,
-    )
+    tables, run.problems = abundance_tables(run.scan, run.settings.abundance, run.settings.dna.target)
     if len(scores := tables[METHOD_SCORES].lazy().collect()):
         log_comparison(run.study, scores, tables[CALIBRATION].lazy().collect()["content"].item())
     return tables

@@ -19,8 +19,8 @@ from traplake.errors import DataError
 from traplake.lake.files import read_bytes
 from traplake.lake.tables.abundance import CALIBRATION
 
-# The power of the reads, and the usual relative error of a cluster's estimate.
-TRANSFORMS = {"read_share": (1.0, 4.0), "square_root": (0.5, 1.5), "fourth_root": (0.25, 1.3)}
+# The power of the reads, and the usual error of a cluster's estimate: relative, and in individuals.
+TRANSFORMS = {"read_share": (1.0, 1.0, 5.0), "square_root": (0.5, 1.0, 2.0), "fourth_root": (0.25, 1.1, 1.0)}
 DEFAULT_FILE = "default_calibration.json"
 
 
@@ -41,10 +41,19 @@ class Calibration:
         """Weights in proportion to each entry's individuals, and their relative errors."""
         if self.model:
             return self.model.predict(catches, counted)
-        power, error = TRANSFORMS[self.method]
+        power, relative, absolute = TRANSFORMS[self.method]
         weights = catches.shares(catches.reads**power)
         numbers = weights * np.nan_to_num(counted.totals, nan=1.0)[catches.sample]
-        return numbers, error * np.sqrt(1 + 1 / (numbers + 1e-9) ** 2)
+        return numbers, np.hypot(relative, absolute / (numbers + 1e-9))
+
+    def carried_to(self, catches: Catches) -> "Calibration":
+        """For another study, whose laboratory may favour other taxa."""
+        if not self.model or (agreement := self.model.agreement(catches)) == 1:
+            return self
+        caveat = (
+            f" Its differences between taxa are used at {agreement:.0%}, as far as the reads bear them out."
+        )
+        return replace(self, model=self.model.discounted(agreement), description=self.description + caveat)
 
     def with_sizes(self, catches: Catches, masks: Floats, weights: Floats) -> Floats:
         if self.size_offset is None:

@@ -15,9 +15,12 @@ from traplake.abundance.lineages import (
     numbered,
     with_ranks,
 )
+from traplake.lake.tables.common import RANKS
 
 # Keeps clusters that are rare in a large study from counting as far rarer than those of a small one.
 _OCCUPANCY_FLOOR = 0.05
+# Entries' worth of belief that a family does not change between years.
+_YEAR_PRIOR = 10
 
 
 @dataclass(frozen=True)
@@ -61,40 +64,55 @@ class Catches:
         )
 
 
-def gather_catches(cluster_reads: pl.DataFrame, samples: pl.DataFrame, taxa: pl.DataFrame) -> Catches:
-    """The samples that have reads. `taxa` adds the ranks between order and genus, such as suborder."""
-    reads = (
-        cluster_reads.rename({"cluster_id": "cluster"})
-        .filter(pl.col("read_count") > 0, pl.col("sample_code").is_in(samples["sample_code"].implode()))
-        .sort("sample_code", "cluster")
-    )
-    sample, cluster = numbered(reads["sample_code"]), numbered(reads["cluster"])
-    clusters = reads[np.unique(cluster, return_index=True)[1]].select(*LEVELS, "bin_uri")
+def gather_catches(reads: pl.DataFrame, samples: pl.DataFrame, taxa: pl.DataFrame) -> Catches:
+    """From rows of `cluster_reads`. `taxa` adds the ranks between order and genus, such as suborder."""
+    sample, cluster = numbered(reads["sample_code"]), numbered(reads["cluster_id"])
+    member = np.zeros(cluster.max() + 1, np.int64)
+    member[cluster] = np.arange(len(reads))
+    clusters = reads.select(*RANKS, "bin_uri", cluster="cluster_id")[member]
+    order = np.argsort(sample * len(clusters) + cluster, kind="stable")
+    sample, cluster = sample[order], cluster[order]
+    counts, variants = reads.select("read_count", pl.col("variant_count").fill_null(1)).to_numpy().T[:, order]
     clusters = with_ranks(_with_middle_ranks(clusters, taxa))
     nodes = branches(clusters)
     within = [nodes[LEVELS.index(rank)][cluster] for rank in ("order", "family", "genus")]
     relatives = np.array([sample, *(numbered(sample * len(clusters) + node) for node in within)])
-    counts = reads["read_count"].to_numpy().astype(float)
     samples = _with_sites(samples.join(reads.select("sample_code"), on="sample_code", how="semi"))
 
-    def centred(values: Floats) -> Floats:
-        return values - (np.bincount(sample, values) / np.bincount(sample))[sample]
-
     def shortfall(group: Integers) -> Floats:
-        most = np.zeros(len(counts))
+        most = np.zeros_like(counts)
         np.maximum.at(most, group, counts)
         return np.log(most[group] / counts)
 
     _, _, family, genus = relatives
+    year = samples["collected_on"].dt.year().fill_null(0).to_numpy().astype(np.int64)[sample]
     traits = {
         "length": log_lengths(clusters)[cluster],
-        "occupancy": centred(np.log(np.bincount(cluster)[cluster] / len(samples) + _OCCUPANCY_FLOOR)),
-        "richness": centred(np.log(np.bincount(family)[family])),
-        "variants": centred(np.log(reads["variant_count"].fill_null(1).clip(1).to_numpy())),
+        "occupancy": centred(np.log(np.bincount(cluster)[cluster] / len(samples) + _OCCUPANCY_FLOOR), sample),
+        "richness": centred(np.log(np.bincount(family)[family]), sample),
+        "variants": centred(np.log(variants.clip(1)), sample),
         "behind_genus": shortfall(genus),
         "behind_family": shortfall(family),
+        "year": _year_shift(counts, sample, cluster, numbered(year * len(clusters) + within[1])),
     }
-    return Catches(samples, clusters, sample, cluster, counts, relatives, traits)
+    return Catches(samples, clusters, sample, cluster, counts.astype(float), relatives, traits)
+
+
+def centred(values: Floats, group: Integers) -> Floats:
+    """Each value less the mean of its group."""
+    return values - np.bincount(group, values)[group] / np.bincount(group)[group]
+
+
+def _year_shift(reads: Floats, sample: Integers, cluster: Integers, family_year: Integers) -> Floats:
+    """How a family's log reads in one year differ from the same clusters' in all years.
+
+    One sample's reads are noisy, so its estimates lean towards the usual. Without this, which rests on
+    all of a year's samples, they would lean alike and a real decline would look smaller than it is.
+    """
+    residual = np.log(reads)
+    for _ in range(4):
+        residual = centred(centred(residual, sample), cluster)
+    return (np.bincount(family_year, residual) / (np.bincount(family_year) + _YEAR_PRIOR))[family_year]
 
 
 def _with_sites(samples: pl.DataFrame) -> pl.DataFrame:

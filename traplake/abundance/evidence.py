@@ -52,9 +52,9 @@ def in_draw_order(codes: Sequence[str]) -> list[int]:
 
 def gather_evidence(scan: Scan, target: Sequence[str]) -> Evidence | None:
     """None if no sample has usable reads. `target` names the taxa that are counted."""
-    samples = scan(SAMPLES).filter(pl.col("sheet_problem").is_null()).collect()
-    reads = scan(CLUSTER_READS).collect().join(samples, on="sample_code", how="semi")
-    if not reads["read_count"].sum():
+    samples = scan(SAMPLES).select(*SAMPLES.schema).filter(pl.col("sheet_problem").is_null()).collect()
+    usable = pl.col("sample_code").is_in(samples["sample_code"].implode()) & (pl.col("read_count") > 0)
+    if (reads := scan(CLUSTER_READS).filter(usable).collect()).is_empty():
         return None
     taxa = scan(TAXA).select(TAXON_RANKS).collect()
     catches = gather_catches(reads, samples, taxa)
@@ -94,7 +94,7 @@ def gather_evidence(scan: Scan, target: Sequence[str]) -> Evidence | None:
         trust,
         _mask_sizes(scan, numbers["sample_code"]),
         truth,
-        tie(truth, catches, lenient=True),
+        tie(truth, catches, sorted_=True),
         names.problems,
     )
 
@@ -128,7 +128,10 @@ def _true_counts(scan: Scan, declared: pl.DataFrame, names: "_Names") -> pl.Data
         .sort(key)
         .collect()
     )
-    parts = [names.place(listed_counts, pl.lit(False), "sorted counts"), names.targets(with_ranks(barcoded))]
+    parts = [
+        names.place(listed_counts, pl.col("known").is_not_null(), "sorted counts"),
+        names.targets(with_ranks(barcoded)),
+    ]
     return pl.concat(parts).filter(pl.col("count").sum().over("sample") > 0)
 
 
@@ -160,7 +163,10 @@ class _Names:
         self.problems: list[Problem] = []
 
     def place(self, counts: pl.DataFrame, exclusive: pl.Expr, kind: str | None) -> pl.DataFrame:
-        """Counts by `taxon`, as `tie` takes them. With a `kind`, unknown names are reported."""
+        """Counts by `taxon`, as `tie` takes them. With a `kind`, unknown names are reported.
+
+        `exclusive` may refer to `known`, which is null unless the name was found.
+        """
         lineages = look_up(set(counts["taxon"].drop_nulls()), self._sources).with_columns(known=True)
         placed = counts.join(lineages, on="taxon", how="left", maintain_order="left")
         name = spelling(pl.col("taxon"))

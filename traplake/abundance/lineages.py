@@ -36,7 +36,7 @@ def label(level: str) -> pl.Expr:
 def numbered(values: pl.Series | Integers) -> Integers:
     """Each value's place among the distinct values, from 0."""
     if isinstance(values, pl.Series):
-        return values.rank("dense").to_numpy().astype(np.int64) - 1
+        return values.cast(pl.Enum(values.unique().sort())).to_physical().to_numpy().astype(np.int64)
     return np.unique(values, return_inverse=True)[1]
 
 

@@ -7,12 +7,14 @@ Yield and commonness each add effects along the taxonomy, effects of the sample 
 traits. Because both are modelled, reads are believed as far as the calibration says that they can be.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from traplake.abundance.catches import Catches
+from traplake.abundance.catches import Catches, centred
 from traplake.abundance.effects import Effects, observe
 from traplake.abundance.lineages import LEVELS, Floats, branches
 from traplake.abundance.posterior import STRAY_VARIANCE, Posterior, weigh_numbers
@@ -47,11 +49,13 @@ LEARNT = pl.Schema(
 )
 _COMMONNESS_TRAITS = ("occupancy", "richness", "variants")
 _STRAY_TRAITS = ("behind_genus", "behind_family")
-_FIT_SWEEPS, _SETTLING_SWEEPS, _PREDICT_SWEEPS = 24, 3, 12
+_FIT_SWEEPS, _SETTLING_SWEEPS, _PREDICT_SWEEPS = 24, 3, 10
 # Unsorted samples say something of yields too, since most clusters are single animals. But that rests on
 # the model's form alone, so however many there are, together they count as this many sorted ones.
 _UNSORTED_WORTH, _UNSORTED_WEIGHT = 2.5, 0.25
 _USUAL_PER_CLUSTER = 3.0
+# In `agreement`, families weigh alike once they have some entries, and a slope near 1 is as good as 1.
+_FAMILY_ENTRIES, _FULL_AGREEMENT = 5, 0.8
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,38 @@ class Model:
         typical = mean / np.sqrt(1 + posterior.variance / (mean + 1) ** 2)
         return typical, np.sqrt(posterior.variance) / mean
 
+    def agreement(self, catches: Catches) -> float:
+        """How far these yields show in the reads of another study, from 0.1 to 1. No truth is needed.
+
+        Most clusters are one or a few animals, so a taxon's reads rise with its yield, if the study's
+        extraction and primers favour the same taxa.
+        """
+        effects = _taxon_effects(self, catches, 1.0)["yield"]
+        effects.pool(np.zeros((2, len(catches))), effects)
+        family = branches(catches.clusters)[LEVELS.index("family")][catches.cluster]
+        expected = centred(effects.expected[0], catches.sample)
+        reads = np.log(catches.reads) - self.coefficients["length"] * catches.traits["length"]
+        weighted = expected / (np.bincount(family)[family] + _FAMILY_ENTRIES)
+        slope = (np.sum(weighted * centred(reads, catches.sample)) + 1) / (np.sum(weighted * expected) + 1)
+        return float(np.clip(slope / _FULL_AGREEMENT, 0.1, 1).round(2))
+
+    def discounted(self, agreement: float) -> "Model":
+        """With the yields of taxa drawn in by this factor, and less sure."""
+        precision, weighted_mean = map(pl.col, _MESSAGES["yield"])
+        return replace(
+            self, clusters=self.clusters.with_columns(precision * agreement**2, weighted_mean * agreement**3)
+        )
+
+
+def _taxon_effects(model: Model, catches: Catches, weight: float) -> dict[str, Effects]:
+    """Each side's effects along one taxonomy of the model's clusters and the catches'."""
+    nodes = branches(pl.concat([model.clusters.select(LEVELS), catches.clusters.select(LEVELS)]))
+    leaf = len(model.clusters) + catches.cluster
+    effects = {side: Effects(nodes, leaf, model.spreads[side], weight) for side in _SIDES}
+    for side, names in _MESSAGES.items():
+        effects[side].remember(model.clusters.select(names).to_numpy().T)
+    return effects
+
 
 class _Inference:
     """Expectation propagation over the entries, the four trees of effects and the groups' sums."""
@@ -99,16 +135,13 @@ class _Inference:
         sums = tallies.partition(catches)
         self._prior, self.coefficients = model.coefficients, dict(model.coefficients)
         self._traits, self._group = catches.traits, sums.group
-        nodes = branches(pl.concat([model.clusters.select(LEVELS), catches.clusters.select(LEVELS)]))
-        self.effects: dict[str, Effects] = {}
+        self.effects = _taxon_effects(model, catches, weight)
         # Starting from no precision at all, the samples' wide priors would throw the first sweeps far off.
         self._seen = {side: np.repeat([[0.1], [0.0]], len(catches), 1) for side in _SIDES}
         for side in _SIDES:
-            taxa = Effects(nodes, len(model.clusters) + catches.cluster, model.spreads[side], weight)
-            taxa.remember(model.clusters.select(_MESSAGES[side]).to_numpy().T)
             within = Effects(catches.relatives, np.arange(len(catches)), model.spreads[f"sample_{side}"])
-            taxa.pool(self._seen[side], within)
-            self.effects |= {side: taxa, f"sample_{side}": within}
+            self.effects[side].pool(self._seen[side], within)
+            self.effects[f"sample_{side}"] = within
 
         counted, size = ~np.isnan(sums.total), np.bincount(sums.group)[sums.group]
         self._total = np.where(counted, sums.total, _USUAL_PER_CLUSTER * size)
@@ -119,13 +152,10 @@ class _Inference:
         self._shared = size > 1
         self._free = (self._total / size, self._total**2 + 1)
 
-        def sample_mean(values: Floats) -> Floats:
-            return catches.sums(values)[catches.sample] / np.bincount(catches.sample)[catches.sample]
-
         # Samples' effects are taken from a first guess, so that neither depth nor size of catch matters.
-        self._usual = np.log(np.maximum(sample_mean(self._total / size), 0.1)) - 1
-        logs = np.log(catches.reads)
-        self._logs = logs - sample_mean(logs) + np.maximum(self._usual, 0)
+        each = self._free[0] - centred(self._free[0], catches.sample)
+        self._usual = np.log(np.maximum(each, 0.1)) - 1
+        self._logs = centred(np.log(catches.reads), catches.sample) + np.maximum(self._usual, 0)
 
     def sweep(self) -> Posterior:
         for side in _SIDES:
@@ -135,19 +165,16 @@ class _Inference:
         yields, commonness = (self.effects[s].expected + self.effects[f"sample_{s}"].expected for s in _SIDES)
         self._excess = self._logs - yields[0] - self._linear(["length"]), yields[1]
         self._stray_odds = np.exp(self.coefficients["stray"] + self._linear(_STRAY_TRAITS))
-        posterior = Posterior(
-            *weigh_numbers(
-                *self._excess,
-                self._usual + commonness[0] + self._linear(_COMMONNESS_TRAITS),
-                commonness[1] + self._variance("commonness_noise"),
-                self._stray_odds,
-                *self._wanted(),
-                self._most,
-                self._variance("shared_noise"),
-                self._variance("individual_noise"),
-                self.coefficients["stray_shortfall"],
-            )
+        entries = (
+            *self._excess,
+            self._usual + self._traits["year"] + commonness[0] + self._linear(_COMMONNESS_TRAITS),
+            commonness[1] + self._variance("commonness_noise"),
+            self._stray_odds,
+            *self._wanted(),
+            self._most,
         )
+        noise = self._variance("shared_noise"), self._variance("individual_noise")
+        posterior = weigh_numbers(entries, *noise, self.coefficients["stray_shortfall"])
         self._free = (posterior.free_mean, posterior.free_variance)
         observe(self._seen["yield"], yields, posterior.yield_slope, posterior.yield_curvature)
         observe(
@@ -163,10 +190,15 @@ class _Inference:
         now, prior = (
             np.array([given[name] for name in PRIORS]) for given in (self.coefficients, self._prior)
         )
-        # Not BLAS, whose sums depend on the number of cores.
-        information = np.einsum("in,jn->ij", slopes, slopes) + np.diag(precision)
+        information = _products(slopes) + np.diag(precision)
+        # Where no reads are stray, all scores are tiny, and their squares alone would allow huge steps.
+        doubt = np.sqrt(self._stray_odds) / (1 + self._stray_odds)
+        block = [list(PRIORS).index(name) for name in ("stray", *_STRAY_TRAITS)]
+        terms = np.array([doubt, *(doubt * self._traits[name] for name in _STRAY_TRAITS)])
+        information[np.ix_(block, block)] += _products(terms)
         step = np.linalg.solve(information, slopes.sum(1) - precision * (now - prior))
-        self.coefficients = dict(zip(PRIORS, (now + np.clip(step / 2, -0.5, 0.5)).tolist(), strict=True))
+        step /= 2 * max(1, np.abs(step).max())
+        self.coefficients = dict(zip(PRIORS, (now + step).tolist(), strict=True))
         for name, effects in self.effects.items():
             effects.learn_spreads()
             # How samples differ as wholes says nothing of the next study's samples.
@@ -200,8 +232,13 @@ class _Inference:
             "commonness_noise": numbers * self._variance("commonness_noise"),
         }
 
-    def _linear(self, names: tuple[str, ...] | list[str]) -> Floats:
-        return np.sum([self.coefficients[name] * self._traits[name] for name in names], axis=0)
+    def _linear(self, names: Sequence[str]) -> Floats:
+        return reduce(np.add, (self.coefficients[name] * self._traits[name] for name in names))
 
     def _variance(self, name: str) -> float:
         return float(np.exp(2 * self.coefficients[name]))
+
+
+def _products(rows: Floats) -> Floats:
+    # Not BLAS, whose sums depend on the number of cores.
+    return np.einsum("in,jn->ij", rows, rows)

@@ -1,19 +1,23 @@
 """How many individuals gave one cluster's reads in one sample: Bayes' rule on a grid of numbers."""
 
 import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from traplake.abundance.lineages import Floats
+from traplake.lake.executor import core_count
 
 _NUMBERS = np.array([0, 1, 2, 3, 4, *(5.4 * math.sqrt(2) ** np.arange(36))])
 _LOGS = np.log(np.maximum(_NUMBERS, 1))
 _ONE_OR_TWO = math.log(1.5)
 _WIDTHS = np.diff([0, 0, _ONE_OR_TWO, *(_LOGS[2:-1] + _LOGS[3:]) / 2, _LOGS[-1]])
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
-_NEGLIGIBLE = -12.0
+_NEGLIGIBLE = -9.0
+_BLOCK = 2**15
 STRAY_VARIANCE = 2.25
 
 
@@ -34,8 +38,21 @@ class Posterior(NamedTuple):
     """Twice the derivative by the variance between individuals."""
 
 
+def weigh_numbers(entries: Sequence[Floats], *constants: float) -> Posterior:
+    """The posterior of every entry, on all cores. The arguments are those of `_weigh`."""
+    size = len(entries[0])
+    out = np.empty((len(Posterior._fields), size))
+    if size <= _BLOCK:
+        _weigh(*entries, *constants, out, 0, size)
+    else:
+        with ThreadPoolExecutor(core_count()) as pool:
+            starts = range(0, size, _BLOCK)
+            list(pool.map(lambda at: _weigh(*entries, *constants, out, at, min(at + _BLOCK, size)), starts))
+    return Posterior(*out)
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def weigh_numbers(
+def _weigh(
     excess: Floats,
     excess_variance: Floats,
     commonness: Floats,
@@ -47,15 +64,17 @@ def weigh_numbers(
     shared_variance: float,
     individual_variance: float,
     stray_shortfall: float,
-) -> Floats:
-    """The rows of a `Posterior`.
+    out: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Fill some columns of `out` with the fields of a `Posterior`.
 
     `excess` is log reads less the log yield that is expected of one individual. The prior is log-normal
     around `commonness`, with everything below 1.5 counted as one. `wanted` is what the other entries of
     the group leave of its sum, which is at `most`.
     """
-    out = np.zeros((10, len(excess)))
-    for at in range(len(excess)):
+    for at in range(start, stop):
         spread, precision = math.sqrt(commonness_variance[at]), 1 / commonness_variance[at]
         free = free_first = free_second = total = 1e-300
         first = second = stray = read_slope = read_bend = prior_slope = prior_bend = individual = 0.0
@@ -95,7 +114,7 @@ def weigh_numbers(
                 individual += weight * (pull**2 - read_precision) / number
             else:
                 stray = weight
-            if step > 1 and exponent < _NEGLIGIBLE and weight < 1e-5 * total and slope > pull:
+            if step > 1 and exponent < _NEGLIGIBLE and weight < 1e-4 * total and slope > pull:
                 break
         out[0, at] = first / total
         out[1, at] = max(second / total - out[0, at] ** 2, 0.0)
@@ -107,4 +126,3 @@ def weigh_numbers(
         out[7, at] = prior_slope / total
         out[8, at] = out[7, at] ** 2 - prior_bend / total
         out[9, at] = individual / total
-    return out

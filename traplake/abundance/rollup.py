@@ -10,8 +10,8 @@ from traplake.abundance.lineages import LEVELS, Floats, Integers, label, numbere
 _Z = 1.645
 # Errors of the clusters within a taxon share its effects.
 _CORRELATION = 0.2
-# Errors are skewed like a logarithm's in large counts, and less so in counts below this.
-_SMALL_COUNT = 3.0
+# Past this, a larger variance would move the whole interval towards zero.
+_MOST_SKEW = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Taxa:
         for level in sorted(LEVELS):
             named = lineages.select(
                 *LEVELS[: LEVELS.index(level) + 1], rank=pl.lit(level), taxon=label(level)
-            ).with_columns(named=pl.col(level).is_not_null())
+            )
             taxon = numbered(named["taxon"])
             self.of[level] = taxon + sum(map(len, frames))
             frames.append(named[np.unique(taxon, return_index=True)[1]])
         self.frame = pl.concat(frames, how="diagonal", rechunk=True)
-        """`rank`, `taxon`, `named` and the lineage."""
+        """`rank`, `taxon` and the lineage."""
 
 
 def roll_up(parts: Parts, taxa: Taxa, level: str, **summed: Floats) -> pl.DataFrame:
@@ -76,8 +76,9 @@ def roll_up(parts: Parts, taxa: Taxa, level: str, **summed: Floats) -> pl.DataFr
 
 def interval(estimate: pl.Expr, variance: pl.Expr, most: pl.Expr) -> dict[str, pl.Expr]:
     """`lower` and `upper`: whole numbers, except where the estimate itself lies beyond one."""
-    centre = estimate + _SMALL_COUNT
-    factor = (_Z * (variance / centre**2).log1p().sqrt()).exp()
-    lower = (centre / factor - _SMALL_COUNT).clip(0).round()
-    upper = (centre * factor - _SMALL_COUNT).round().clip(1).clip(upper_bound=most)
+    # Quantiles of a gamma distribution of the count plus one, by the cube roots of Wilson and Hilferty.
+    spread = variance.sqrt() / (3 * (estimate + 1))
+    centre = 1 - (spread**2).clip(0, _MOST_SKEW)
+    lower, upper = (((estimate + 1) * (centre + z * spread) ** 3 - 1).clip(0).round() for z in (-_Z, _Z))
+    upper = upper.clip(1).clip(upper_bound=most)
     return {"lower": lower.clip(upper_bound=estimate), "upper": upper.clip(estimate)}

@@ -57,7 +57,7 @@ class Scope(BaseModel):
         month = pl.col("collected_on").dt.month()
         season = sorted({(m + step - 1) % 12 + 1 for m in self.months for step in (-1, 0, 1)})
         reasons = {
-            "most clusters in other families, or none": pl.Series(catches.sums(known - 0.5) < 0),
+            "most clusters unnamed or of other families": pl.Series(catches.sums(known - 0.5) < 0),
             "a much larger catch": pl.Series(totals > 2 * self.largest_total),
             "a much smaller catch": pl.Series(totals < self.smallest_total / 2),
             "another season": ~month.is_in(season) & bool(season),

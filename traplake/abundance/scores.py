@@ -5,8 +5,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 _TRUTH, _ESTIMATE = pl.col("true_count"), pl.col("estimate")
-_NAMED = ~pl.col("taxon").str.contains(r"^unclassified( |$)")
 
+NAMED = ~pl.col("taxon").str.contains(r"^unclassified( |$)")
 COVERED = _TRUTH.is_between("lower", "upper")
 INTERVAL_SCORE = (
     pl.col("upper")
@@ -26,12 +26,12 @@ def sample_scores(held_out: pl.DataFrame, by: list[str]) -> pl.DataFrame:
 
     Unnamed animals count as errors, on both sides, and their intervals are not scored.
     """
-    wrong = pl.when(_NAMED).then((_ESTIMATE - _TRUTH).abs()).otherwise(_ESTIMATE + _TRUTH)
+    wrong = pl.when(NAMED).then((_ESTIMATE - _TRUTH).abs()).otherwise(_ESTIMATE + _TRUTH)
     return held_out.group_by(*by, "sample_code", maintain_order=True).agg(
         error=wrong.sum() / (_ESTIMATE + _TRUTH).sum(),
-        taxa=_NAMED.sum(),
-        interval_scores=INTERVAL_SCORE.filter(_NAMED).sum(),
-        covered=COVERED.filter(_NAMED).sum(),
+        taxa=NAMED.sum(),
+        interval_scores=INTERVAL_SCORE.filter(NAMED).sum(),
+        covered=COVERED.filter(NAMED).sum(),
     )
 
 

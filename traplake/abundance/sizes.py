@@ -7,6 +7,7 @@ fit it. Only ratios of sizes are used, so the photos need no scale.
 import numpy as np
 import polars as pl
 
+from traplake.abundance.catches import centred
 from traplake.abundance.lineages import Floats, Integers
 
 _STEP = 0.15
@@ -68,6 +69,4 @@ def _claim(amounts: Floats, sample: Integers, size: Floats, numbers: Floats, off
 
 def likely_sizes(length: Floats, sample: Integers, reads: Floats, numbers: Floats) -> Floats:
     """The usual length of each entry's taxon, nudged by its reads per individual."""
-    each = np.log(reads / (numbers + 1))
-    usual = np.bincount(sample, each)[sample] / np.bincount(sample)[sample]
-    return 0.9 * length + 0.1 * (each - usual)
+    return 0.9 * length + 0.1 * centred(np.log(reads / (numbers + 1)), sample)

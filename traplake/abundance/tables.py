@@ -37,10 +37,9 @@ def abundance_tables(
     from traplake.abundance.undercount import detector_counts
     from traplake.abundance.validation import choose
 
-    saved = scan(GIVEN_CALIBRATION).collect()["content"]
-    choice = choose(
-        evidence, parse_calibration(saved[0]) if len(saved) else default_calibration(), settings.method
-    )
+    saved = [parse_calibration(content) for content in scan(GIVEN_CALIBRATION).collect()["content"]]
+    usable = saved and (saved[0].model or settings.method != "model")
+    choice = choose(evidence, saved[0] if usable else default_calibration(), settings.method)
     detected = detector_counts(scan, evidence.catches.samples["sample_code"])
     estimates = estimate(evidence, choice, detected, correct_undercount=settings.correct_undercount)
     tables = {

@@ -1,6 +1,6 @@
 """Counted animals, from photos or from sorting, tied to the clusters that they may belong to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,8 +9,9 @@ from traplake.abundance.catches import Catches
 from traplake.abundance.lineages import GROUP_RANKS, LEVELS, Flags, Floats, Integers, numbered
 
 _BIT = {rank: 1 << at for at, rank in enumerate(GROUP_RANKS)}
-# An animal that was named only to a high rank may still belong to a cluster that has its fill.
-_OVERFLOW = 0.05
+# Animals that are named only to a high rank go to taxa that fall short, and by this weight to those that
+# have been counted already. Masks go unlabelled for their taxon's looks, but barcodes fail at random.
+_MASK_OVERFLOW, _SPECIMEN_OVERFLOW = 0.05, 5.0
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ class Tallies:
     """All animals of each sample; NaN where it was not counted."""
     missed: pl.DataFrame
     """Counts of taxa without reads: `sample`, LEVELS and `count`."""
+    overflow: float = _MASK_OVERFLOW
 
     def take(self, entries: Flags) -> "Tallies":
-        return Tallies(self.members[:, entries], self.counts, self.totals, self.missed)
+        return replace(self, members=self.members.compress(entries, axis=1))
 
     def divide(self, catches: Catches, weights: Floats) -> Floats:
         """Individuals in each entry: every tally goes to those of its entries that still fall short."""
@@ -46,7 +48,7 @@ class Tallies:
         for members in self.members:
             inside = members >= 0
             tally = members[inside]
-            room = (np.maximum(expected - given, 0) + _OVERFLOW * given)[inside]
+            room = (np.maximum(expected - given, 0) + self.overflow * given)[inside]
             given[inside] += self.counts[tally] * room / np.bincount(tally, room)[tally]
         return given
 
@@ -69,29 +71,31 @@ def only_totals(catches: Catches, totals: Floats) -> Tallies:
     return Tallies(catches.sample[None], np.nan_to_num(totals), totals, missed)
 
 
-def tie(counts: pl.DataFrame, catches: Catches, *, lenient: bool = False) -> Tallies:
+def tie(counts: pl.DataFrame, catches: Catches, *, sorted_: bool = False) -> Tallies:
     """Tie counts to entries. `counts` has `sample`, GROUP_RANKS, `count` and `exclusive`.
 
     An exclusive count leaves out the taxa below it that have counts of their own. A count whose name no
-    cluster has moves up to a higher name if the sample's clusters have no names at its rank. With
-    `lenient` it is enough that one cluster under the higher name has none: sorters and references often
-    name the same animal to different ranks.
+    cluster has moves up to a higher name if the sample's clusters have no names at its rank. For
+    `sorted_` animals it is enough that one cluster under the higher name has none: sorters and references
+    often name the same animal to different ranks.
     """
     totals = np.full(len(catches.samples), np.nan)
     totals[counts["sample"]] = np.bincount(counts["sample"], counts["count"])[counts["sample"]]
     gaps = catches.clusters.select(pl.sum_horizontal(pl.col(r).is_null() * b for r, b in _BIT.items()))
-    entries = pl.DataFrame({"sample": catches.sample, "gaps": gaps.to_series().gather(catches.cluster)})
-    if not lenient:
+    counted = np.flatnonzero(~np.isnan(totals[catches.sample]))
+    cluster = catches.cluster[counted]
+    entries = pl.DataFrame({"sample": catches.sample[counted], "gaps": gaps.to_series().gather(cluster)})
+    if not sorted_:
         entries = entries.with_columns(pl.col("gaps").bitwise_and().over("sample"))
     # `gaps` has a bit for each rank without a name, `failed` for each at which a count found no entry.
     pending, missed = counts.with_columns(failed=pl.lit(0), root=pl.lit("")), []
-    members, sums, claimed = [], [np.zeros(0)], np.zeros(len(catches), bool)
+    members, sums, claimed = [], [np.zeros(0)], np.zeros(len(counted), bool)
     for rank in (*reversed(GROUP_RANKS), "root"):
         if pending[rank].null_count() == len(pending):
             continue
-        names = pl.lit("") if rank == "root" else catches.clusters[rank].gather(catches.cluster)
+        names = pl.lit("") if rank == "root" else catches.clusters[rank].gather(cluster)
         named = entries.with_columns(**{rank: names})
-        for exclusive in (True, False):
+        for exclusive in pending.drop_nulls(rank)["exclusive"].unique().sort(descending=True):
             open_ = named.with_columns(pl.when(pl.Series(~claimed) | (not exclusive)).then(rank))
             tied, pending = _match(pending, open_, rank, exclusive)
             if len(tied):
@@ -106,7 +110,10 @@ def tie(counts: pl.DataFrame, catches: Catches, *, lenient: bool = False) -> Tal
         elif rank not in ("bin_uri", "root"):
             pending = pending.with_columns(failed=pl.col("failed") + here * _BIT[rank])
     left = pl.concat([*missed, pending]).filter(pl.col("count") > 0).select("sample", *LEVELS, "count")
-    return Tallies(np.array(members or [np.full(len(catches), -1)]), np.concatenate(sums), totals, left)
+    everywhere = np.full((max(len(members), 1), len(catches)), -1)
+    everywhere[:, counted] = members or -1
+    overflow = _SPECIMEN_OVERFLOW if sorted_ else _MASK_OVERFLOW
+    return Tallies(everywhere, np.concatenate(sums), totals, left, overflow)
 
 
 def _match(

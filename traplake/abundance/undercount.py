@@ -16,8 +16,8 @@ ASSUMED_ERRORS = {"counts": 0.0, "annotations": 0.1, "detector": 0.25}
 _FEWEST_PAIRS = 3
 # MassID45's annotations fall behind the sorted counts from about this many animals.
 _CROWDED = 250
-# Ridge penalties on a constant factor, crowding and springtails: no correction, the first alone, or all.
-_CORRECTIONS = ((1e12, 1e12, 1e12), (1e-9, 1e12, 1e12), (1e-9, 0.1, 0.02))
+# Ridge penalties on a constant factor, crowding and springtails: from no correction to a free one.
+_CORRECTIONS = ((1e12, 1e12, 1e12), (1e-9, 1e12, 1e12), (1e-9, 0.1, 0.02), (1e-9, 0.02, 0.001))
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ def correct_totals(
             continue
         gaps = np.log((truth + 1) / (seen + 1))
         terms = _terms(seen, springtails, paired)
-        fits = [_ridge(terms, gaps, paired, penalties) for penalties in _CORRECTIONS[: 3 if correct else 1]]
+        fits = [
+            _ridge(terms, gaps, paired, penalties) for penalties in _CORRECTIONS[: None if correct else 1]
+        ]
         if kind != "detector":
             # People count no animals that are not there, so a lower sorted total has lost some.
             fits = [(np.maximum(fit, 0), coefficients) for fit, coefficients in fits]
@@ -76,7 +78,7 @@ def correct_totals(
         totals.total[uses] *= np.exp(fit[uses].round(9))
         totals.error[uses] = np.sqrt((min(errors) + assumed**2 / 2) / paired.sum())
         totals.measured[uses] = True
-        totals.springtail_factor[uses] = np.exp(max(coefficients[2].round(9), 0))
+        totals.springtail_factor[uses] = 1 + max(coefficients[2].round(9), 0)
     return totals
 
 

@@ -14,14 +14,16 @@ from traplake.abundance.lineages import LEVELS, Flags, Floats, Integers, label, 
 from traplake.abundance.model import Model
 from traplake.abundance.rollup import Parts, Taxa, interval, roll_up
 from traplake.abundance.scope import Scope, scope_of
-from traplake.abundance.scores import COVERED, sample_scores, summarise
+from traplake.abundance.scores import COVERED, NAMED, sample_scores, summarise
 from traplake.abundance.tallies import Tallies, only_totals
 from traplake.errors import Problem
 from traplake.lake.tables.abundance import HELD_OUT_ESTIMATES, METHOD_SCORES
 
 MOST_VALIDATED = 40
-_MOST_FOLDS = {"sample": 12, "site": 5}
+# Up to this many samples or sites are left out one at a time; more are left out in a few groups.
+_MOST_ALONE, _GROUPED_FOLDS = 12, 5
 _FEWEST_TO_CHOOSE = 3
+_MOST_UNREAD = 0.2
 _SIZES = "+sizes"
 _GROUPS = ["method", "left_out", "rank"]
 
@@ -38,10 +40,11 @@ class Choice:
 
 def choose(evidence: Evidence, given: Calibration, wanted: str = "auto") -> Choice:
     """The best of the methods that `wanted` allows. `given` is the default calibration or a saved one."""
-    if evidence.truth.is_empty():
+    given = given.carried_to(evidence.catches)
+    if (truth := _by_rank(evidence)).is_empty():
         return Choice(Calibration(wanted) if wanted in TRANSFORMS and wanted != given.method else given)
     trial = _Trial(evidence, given)
-    estimates = pl.concat([trial.hold_out(scheme) for scheme in trial.folds])
+    estimates = pl.concat([trial.hold_out(scheme, truth) for scheme in trial.folds])
     held_out = _with_intervals(estimates)
     scores = summarise(sample_scores(held_out, _GROUPS), _GROUPS)
 
@@ -53,10 +56,9 @@ def choose(evidence: Evidence, given: Calibration, wanted: str = "auto") -> Choi
 
     own = estimates.filter(method=method)
     calibration = trial.calibrate(method, _best_spread(own.filter(left_out=list(trial.folds)[-1])))
+    # Folds of a part of the sorted samples would know less than the calibration does.
     whole = trial.validated.sum() == trial.sorted.sum()
-    folds = [
-        (fold, replace(fits[method], spread=calibration.spread)) for fold, fits in trial.sample_fits if whole
-    ]
+    folds = [(fold, fits[method]) for fold, fits in trial.sample_fits if whole]
     scores = scores.with_columns(chosen=pl.col("method") == method)
     return Choice(calibration, folds, scores, held_out.filter(method=method), trial.problems)
 
@@ -74,15 +76,23 @@ class _Trial:
             self.problems.append(Problem("note", message))
             self._given = None
 
+        unread = evidence.sorted.missed["count"].sum() / self._scope.specimen_count
+        if unread > _MOST_UNREAD:
+            message = (
+                f"{unread:.0%} of the sorted animals belong to taxa without reads in their sample. Estimates "
+                "give such animals to other taxa. Check that sorted counts and DNA use the same names."
+            )
+            self.problems.append(Problem("warning", message))
+
         numbers = np.flatnonzero(self.sorted)
         drawn = numbers[
             in_draw_order(catches.samples["sample_code"].gather(numbers).to_list())[:MOST_VALIDATED]
         ]
         self.validated = np.isin(np.arange(len(self.sorted)), drawn)
         sites = numbered(catches.samples["site"].gather(drawn))
-        self.folds = {"sample": self._folds(drawn, np.arange(len(drawn)) % _MOST_FOLDS["sample"])}
+        self.folds = {"sample": self._folds(drawn, np.arange(len(drawn)))}
         if sites.any():
-            self.folds["site"] = self._folds(drawn, sites % _MOST_FOLDS["site"])
+            self.folds["site"] = self._folds(drawn, sites)
         self.sample_fits: list[tuple[Flags, dict[str, Calibration]]] = []
 
         entries = self.validated[catches.sample]
@@ -92,6 +102,7 @@ class _Trial:
         self.methods = [*models, *(name + _SIZES for name in models if with_masks), *reversed(TRANSFORMS)]
 
     def _folds(self, samples: Integers, fold: Integers) -> list[Flags]:
+        fold = fold if fold.max() < _MOST_ALONE else fold % _GROUPED_FOLDS
         return [np.isin(np.arange(len(self.sorted)), samples[fold == number]) for number in np.unique(fold)]
 
     def calibrate(self, method: str, spread: float) -> Calibration:
@@ -150,16 +161,13 @@ class _Trial:
             if scheme == "sample":
                 self.sample_fits.append((fold, fits))
 
-    def hold_out(self, scheme: str) -> pl.DataFrame:
+    def hold_out(self, scheme: str, truth: pl.DataFrame) -> pl.DataFrame:
         """Every method's estimates, given the true totals, beside the truth at the ranks that it reaches."""
         catches, taxa = self._catches, Taxa(self._catches.clusters)
         found = {method: np.zeros((2, len(catches))) for method in self.methods}
         for method, entries, shares, errors in self._predictions(scheme):
             found[method][:, entries] = shares, shares * errors
-        truth, frames = (
-            _by_rank(self._evidence.truth.filter(self.validated[self._evidence.truth["sample"]])),
-            [],
-        )
+        truth, frames = truth.filter(self.validated[truth["sample"]]), []
         for method, (shares, errors) in found.items():
             parts = Parts(
                 catches.sample, catches.cluster, shares, errors, catches.sample, np.zeros(len(catches))
@@ -192,10 +200,10 @@ class _Trial:
         )
 
 
-def _by_rank(truth: pl.DataFrame) -> pl.DataFrame:
-    """True counts at each rank at which most of a sample's animals have a name."""
-    frames = []
-    for level in LEVELS[1:]:
+def _by_rank(evidence: Evidence) -> pl.DataFrame:
+    """True counts at each rank at which the DNA has names, and most of a sample's animals have."""
+    truth, frames = evidence.truth, []
+    for level in (level for level in LEVELS[1:] if evidence.catches.clusters[level].count()):
         named = (pl.col("count") * pl.col(level).is_not_null()).sum().over("sample")
         frames.append(
             truth.filter(2 * named >= pl.col("count").sum().over("sample"), pl.col("count") > 0)
@@ -216,9 +224,8 @@ def _with_intervals(estimates: pl.DataFrame, spread: float = 1.0) -> pl.DataFram
 
 def _best_spread(estimates: pl.DataFrame) -> float:
     """The factor on errors that covers 90% of the taxa above singletons; nearer 1 if they are few."""
-    rows = estimates.filter(pl.col("estimate") >= 2, pl.col("variance") > 1e-6, rank="family")
-    if rows.is_empty():
-        rows = estimates.filter(pl.col("estimate") >= 2, pl.col("variance") > 1e-6)
+    rows = estimates.filter(NAMED, pl.col("estimate") >= 2, pl.col("variance") > 1e-6)
+    rows = rows.filter(rank="family") if "family" in rows["rank"] else rows
     factors = np.geomspace(0.5, 4, 28)
     enough = (f for f in factors if _with_intervals(rows, f).select(COVERED.sum()).item() >= 0.9 * len(rows))
     return float(next(enough, factors[-1]) ** (len(rows) / (len(rows) + 50)))
