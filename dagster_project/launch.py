@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
+from dagster._core.events import RunFailureReason
 from dagster._core.instance.ref import InstanceRef
 
 from traplake.dagster_project.definitions import defs
@@ -68,9 +69,9 @@ def launch(run: Run, job: str, **options: Any) -> Sequence[Exception]:
             )
         )
     # No hook hears of an interruption, or of a fault in Dagster's own storage.
-    for event in result.all_events:
-        if event.is_run_failure and (fault := event.job_failure_data.error):
-            if "Interrupt" in (fault.cls_name or ""):
-                raise KeyboardInterrupt
-            errors.append(RuntimeError(fault.to_string()))
+    for failure in (event.job_failure_data for event in result.all_events if event.is_run_failure):
+        if failure.failure_reason is RunFailureReason.UNEXPECTED_TERMINATION:
+            raise KeyboardInterrupt
+        if failure.failure_reason is not RunFailureReason.STEP_FAILURE:
+            errors.append(RuntimeError(failure.error))
     return errors

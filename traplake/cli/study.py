@@ -47,12 +47,11 @@ def init(
     library_sheet: Annotated[str | None, _file("Overrides what the FASTQ names suggest.")] = None,
 ) -> None:
     """Make a study: a folder with study.toml. Every input is optional, and may be a URL."""
-    from traplake.lake.files import filesystem
+    from traplake.lake.files import stamp_of
     from traplake.study_file import create_study, seen_from
 
     def located(location: str) -> str:
-        fs, path = filesystem(location)
-        if not fs.exists(path):
+        if stamp_of(location) is None:
             raise UsageError(f"{location}: no such file or folder. Check the path.")
         return seen_from(directory, location)
 

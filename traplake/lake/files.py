@@ -1,6 +1,7 @@
 """Files on any fsspec filesystem. A location is a local path or a URL."""
 
 import contextlib
+import io
 import os
 import re
 import shutil
@@ -40,11 +41,25 @@ def filesystem(location: str) -> tuple[Any, str]:
         raise DataError(f"{location}: {error}. For s3:// URLs, install traplake[s3].") from error
 
 
+@contextlib.contextmanager
+def reaching(location: str) -> Iterator[tuple[Any, str]]:
+    """As `filesystem`, and a server's refusal or silence becomes a message that names the location."""
+    try:
+        yield filesystem(location)
+    except Exception as error:
+        # Each of fsspec's backends raises its own client's classes.
+        if isinstance(error, DataError | FileNotFoundError) or not is_url(location):
+            raise
+        raise DataError(
+            f"{location}: {error}. Check the address, the network and your credentials."
+        ) from error
+
+
 def open_binary(location: str) -> IO[bytes]:
     """Open a file for reading, as it is stored."""
-    fs, path = filesystem(location)
     try:
-        return fs.open(path, "rb") if is_url(location) else Path(path).open("rb")
+        with reaching(location) as (fs, path):
+            return io.BufferedReader(fs.open(path, "rb")) if is_url(location) else Path(path).open("rb")
     except OSError as error:
         reason = error.strerror or "no such file"
         raise DataError(f"{location}: cannot be read ({reason}). Check the path.") from error
@@ -76,9 +91,9 @@ def stamp(info: dict[str, Any]) -> str:
 
 def stamp_of(location: str) -> str | None:
     """A file's stamp, or None if it is not there."""
-    fs, path = filesystem(location)
     try:
-        return stamp(fs.info(path))
+        with reaching(location) as (fs, path):
+            return stamp(fs.info(path))
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -88,16 +103,16 @@ def list_files(location: str) -> dict[str, str]:
 
     A single file is listed under the empty name.
     """
-    fs, root = filesystem(location)
-    root = root.rstrip("/")
-    if not fs.isdir(root):
-        if (single := stamp_of(location)) is None:
-            raise DataError(f"{location}: no such file or folder. Correct the path, or remove it.")
-        return {"": single}
-    if is_url(location):
-        found = {path[len(root) + 1 :]: stamp(info) for path, info in fs.find(root, detail=True).items()}
-    else:
-        found = dict(_walk(root, "", frozenset()))
+    with reaching(location) as (fs, root):
+        root = root.rstrip("/")
+        if not fs.isdir(root):
+            if (single := stamp_of(location)) is None:
+                raise DataError(f"{location}: no such file or folder. Correct the path, or remove it.")
+            return {"": single}
+        if is_url(location):
+            found = {path[len(root) + 1 :]: stamp(info) for path, info in fs.find(root, detail=True).items()}
+        else:
+            found = dict(_walk(root, "", frozenset()))
     return {name: found[name] for name in sorted(found) if name and "/." not in f"/{name}"}
 
 
@@ -128,8 +143,8 @@ def written_aside(target: str | Path) -> Iterator[Path]:
     if is_url(str(target)):
         with tempfile.TemporaryDirectory() as folder:
             yield (aside := Path(folder, "upload"))
-            fs, path = filesystem(str(target))
-            fs.put_file(str(aside), path)
+            with reaching(str(target)) as (fs, path):
+                fs.put_file(str(aside), path)
         return
     target = Path(target)
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -65,8 +65,7 @@ class PublishedLake:
             return None
         copy = self.directory / ".snapshots" / f"{key_of(remote, stamp)}.duckdb"
         if not copy.exists():
-            with files.written_aside(copy) as aside:
-                fs, path = files.filesystem(remote)
+            with files.written_aside(copy) as aside, files.reaching(remote) as (fs, path):
                 fs.get_file(path, str(aside))
             for old in set(copy.parent.glob("*.duckdb")) - {copy}:
                 with contextlib.suppress(OSError):

@@ -55,8 +55,8 @@ class Lake:
         if name not in self._fetched:
             self._scratch = self._scratch or tempfile.TemporaryDirectory()
             target = Path(tempfile.mkdtemp(dir=self._scratch.name), Path(name).name)
-            fs, path = files.filesystem(self.location(name))
-            fs.get_file(path, str(target))
+            with files.reaching(self.location(name)) as (fs, path):
+                fs.get_file(path, str(target))
             self._fetched[name] = target
         return self._fetched[name]
 
