@@ -103,13 +103,15 @@ def intervals(photos: Sequence[scores.Matches]) -> dict[str, float]:
     if sum(photo.true_counts[0] > 0 for photo in photos) < 2:
         return {}
     draws = np.random.default_rng(0).multinomial(len(photos), [1 / len(photos)] * len(photos), _RESAMPLES)
-    table = resampled_aps(photos, draws)
+    draws = draws[draws @ [photo.true_counts[0] for photo in photos] > 0]
+    distinct, which = np.unique(draws, axis=0, return_inverse=True)
+    table = resampled_aps(photos, distinct)[which.ravel()]
     ends = np.quantile([table.mean(axis=1), table[:, 0]], [0.05, 0.95], axis=1).T.ravel()
     return dict(zip(("ap_lower", "ap_upper", "ap50_lower", "ap50_upper"), ends.tolist(), strict=True))
 
 
 def resampled_aps(photos: Sequence[scores.Matches], draws: np.ndarray) -> Numbers:
-    """AP by draw and IoU, where a draw says how often each photo counts. Draws without animals are left out.
+    """AP by draw and IoU, where a draw says how often each photo counts.
 
     Weighting the one ranking spares a sort for each draw.
     """
@@ -118,7 +120,6 @@ def resampled_aps(photos: Sequence[scores.Matches], draws: np.ndarray) -> Number
     counted = ~np.concatenate([photo.ignored[0] for photo in photos], axis=1)[:, order]
     right = (np.concatenate([photo.truth[0] for photo in photos], axis=1)[:, order] >= 0) & counted
     true_counts = draws @ [photo.true_counts[0] for photo in photos]
-    draws, true_counts = draws[true_counts > 0], true_counts[true_counts > 0]
     table = np.zeros((len(draws), len(right)))
     for iou, (hit, kept) in enumerate(zip(right, counted, strict=True)):
         # Precision peaks at hits, so the ranking is needed only there: how many of each photo came before.

@@ -2,9 +2,12 @@
 
 import io
 import re
+import time
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
+from mlflow.entities import Metric
 
 from traplake.models.benchmark.analyses import Row, Scored
 from traplake.models.tracking import Tracker
@@ -13,17 +16,14 @@ from traplake.vision import scores
 from traplake.vision.overlays import jpeg, overlay
 
 _MOST_OVERLAYS = 12
+_MARGINS = {"left": 0.09, "right": 0.97, "bottom": 0.07, "top": 0.98, "wspace": 0.27}
 
 
 def log_split(tracker: Tracker, split: str, scored: Scored, row: Row, images: list[Row]) -> None:
     tracker.metrics(
         {f"{split}_{name}": value for name, value in row.items() if isinstance(value, int | float)}
     )
-    points = scores.curve(scored.matches)
-    # As steps of a metric, the curves of several runs can be laid over each other in the UI.
-    for percent in range(0, 101, 5):
-        reached = points.precision[points.recall >= percent / 100]
-        tracker.metrics({f"{split}_precision_by_recall_percent": reached.max(initial=0)}, percent)
+    log_curve(tracker, split, scored.matches)
     tracker.artifact(f"{split}/analyses.png", _plots(scored, row, images))
     worst_first = sorted(zip(scored.predictions, images, strict=True), key=lambda pair: pair[1]["ap"] or 0)
     for place, (p, _) in enumerate(worst_first[:_MOST_OVERLAYS], 1):
@@ -34,9 +34,16 @@ def log_split(tracker: Tracker, split: str, scored: Scored, row: Row, images: li
         tracker.artifact(f"{split}/overlays/{place:02}_{name}.jpg", jpeg(picture))
 
 
+def log_curve(tracker: Tracker, split: str, matches: Sequence[scores.Outcomes]) -> None:
+    """Precision by recall as the steps of a metric, so that the UI can lay several runs over each other."""
+    points, name, now = scores.curve(matches), f"{split}_precision_by_recall_percent", int(time.time() * 1000)
+    best = {step: points.precision[points.recall >= step / 100].max(initial=0) for step in range(0, 101, 5)}
+    tracker.client.log_batch(tracker.run_id, [Metric(name, float(best[step]), now, step) for step in best])
+
+
 def _plots(scored: Scored, row: Row, images: list[Row]) -> bytes:
-    figure = Figure(figsize=(9, 8), layout="constrained")
-    (recall, f1), (counts, areas) = figure.subplots(2, 2)
+    figure = Figure(figsize=(9, 8))
+    (recall, f1), (counts, areas) = figure.subplots(2, 2, gridspec_kw=_MARGINS)
     points = scores.curve(scored.matches)
     recall.plot(points.recall, points.precision)
     recall.set(xlabel="Recall at IoU 0.5", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))

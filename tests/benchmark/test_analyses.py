@@ -5,13 +5,15 @@ import pytest
 
 from tests.benchmark import studies
 from tests.benchmark.views import animals
+from traplake.assets.benchmark import MODELS
 from traplake.errors import DataError, UsageError
 from traplake.lake.run import open_run
 from traplake.lake.tables.benchmark import LEADERBOARD, TILE_SWEEP
 from traplake.models.benchmark import analyses, results
 from traplake.models.benchmark.contestants import Contestant
 from traplake.models.benchmark.measure import scored_splits
-from traplake.models.detector import Choice, record_choice
+from traplake.models.benchmark.names import model_names
+from traplake.models.detector import REGISTRY, Choice, record_choice
 from traplake.study_file import create_study
 from traplake.vision import scores
 from traplake.vision.annotated import AnnotatedPhoto
@@ -59,6 +61,14 @@ def test_a_model_is_never_scored_on_photos_that_it_learnt_from(tmp_path):
         scored_splits([replace(learnt, split="test")], trained)
     with pytest.raises(UsageError, match="second sample"):
         scored_splits([learnt], trained)
+
+
+def test_gemini_runs_only_when_it_is_named(tmp_path):
+    study = create_study(tmp_path, {})
+    assert model_names(study) == ["watershed", "traynet"]
+    assert set(REGISTRY) - set(model_names(study, ["all"])) == {"gemini"}
+    assert "gemini" not in MODELS.get_partition_keys()
+    assert model_names(study, ["all", "gemini"])[-1] == "gemini"
 
 
 def test_the_published_figures_stand_only_beside_massid45(tmp_path):

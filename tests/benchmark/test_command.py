@@ -95,10 +95,21 @@ def test_a_failing_model_costs_the_others_nothing_and_then_resumes(folder, cli, 
 
     monkeypatch.setattr(studies, "flaky", flaky, raising=False)
     name = "tests.benchmark.studies:flaky"
-    failed = cli("benchmark", folder, "--model", name, "--model", "traynet", "--model", "watershed", code=1)
+    failed = cli(
+        "benchmark",
+        folder,
+        "--model",
+        name,
+        "--model",
+        "watershed",
+        "--model",
+        str(folder / "made.json"),
+        code=1,
+    )
     assert "out of memory" in failed.err
     assert "Traceback" not in failed.err
-    assert "traynet" in failed.out
+    assert "made.json" in failed.out
+    assert [run.info.run_name for run in runs(folder)[1]].count("made.json") == 2
     cli("benchmark", folder, "--model", name)
     assert len(seen) == 5
     assert len(rows(folder, "FROM leaderboard WHERE model LIKE '%flaky'")) == 2

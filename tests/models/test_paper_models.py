@@ -12,6 +12,7 @@ from tests.models.small import small_recipe
 from traplake.lake.run import open_run
 from traplake.models import cutler, mask_rcnn, paper_models, tile_training, tracking
 from traplake.models.benchmark.contestants import Contestant
+from traplake.models.benchmark.measure import measure
 from traplake.models.detector import PAPER_MODELS
 from traplake.models.supervised.checkpoints import write_checkpoint
 from traplake.models.supervised.recipe import read_recipe
@@ -45,11 +46,13 @@ def test_all_seven_run_through_both_protocols(tmp_path, cli, monkeypatch):
     }
     study = studies.build(studies.write_study(tmp_path, SPLITS, benchmark=settings))
     with zero_shot.gemini_api(monkeypatch, zero_shot.said("Sorry."), zero_shot.said(REPLY)) as requests:
-        cli("benchmark", tmp_path, "--model", "all")
-        assert requests == []
-        models = [f"--model={name}" for name in PAPER_MODELS]
-        said = cli("benchmark", tmp_path, *models, "--protocol", "paper").err
-        cli("benchmark", tmp_path, "--model", "gemini")
+        said = cli(
+            "benchmark", tmp_path, *(f"--model={name}" for name in PAPER_MODELS), "--protocol=paper"
+        ).err
+        with open_run(study) as run:
+            for name in PAPER_MODELS:
+                measure(run, name, "standard")
+        studies.build(study)
         cli(
             "detect",
             tmp_path / "photos/B1.png",
@@ -65,7 +68,7 @@ def test_all_seven_run_through_both_protocols(tmp_path, cli, monkeypatch):
     assert len(requests) == 2
     assert json.loads((tmp_path / "out.json").read_bytes())["annotations"]
 
-    board = traplake.open(tmp_path).sql("FROM leaderboard WHERE model NOT IN ('watershed', 'traynet')")
+    board = traplake.open(tmp_path).sql("FROM leaderboard")
     assert set(board.select("model", "protocol").rows()) == {
         (m, p) for m in PAPER_MODELS for p in ("standard", "paper")
     }
