@@ -37,7 +37,7 @@ def write_biom(request: Request) -> None:
         "columns": [{"id": row.pop("sample_code"), "metadata": row} for row in samples.iter_rows(named=True)],
         "data": matrix.cells.select("taxon", "sample", "value").sort("taxon", "sample").rows(),
     }
-    write_bytes(request.out, json.dumps(table).encode())
+    write_bytes(request.file(f"abundance_{results.rank}.biom"), json.dumps(table).encode())
 
 
 def _name(rank: str, known: list[str]) -> pl.Expr:

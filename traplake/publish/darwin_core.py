@@ -92,7 +92,8 @@ def write_dwca(request: Request) -> None:
         methods=results.methods,
         inputs=results.inputs,
     )
-    with written_aside(request.out) as path, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+    target = request.file("dwca.zip")
+    with written_aside(target) as path, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("meta.xml", TEMPLATES.get_template("meta.xml").render(members=members))
         archive.writestr("eml.xml", eml)
         for member in members:

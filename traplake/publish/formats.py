@@ -50,6 +50,10 @@ class Request:
     """What fills a samples × taxa matrix: one of VALUES."""
     seed: int = 0
 
+    def file(self, name: str) -> Path:
+        """Where a format of one file goes: `out`, or under this name if `out` is a folder."""
+        return self.out / name if self.out.is_dir() else self.out
+
 
 def export(format: str, request: Request) -> None:
     for kind, given, known in (("format", format, FORMATS), ("value", request.value, VALUES)):
@@ -64,6 +68,7 @@ def require_free(study: Study, target: Path) -> None:
     from traplake.layout import STUDY_FILE
 
     path = target.resolve()
-    kept = [Path(study.locate(uri)).resolve() for uri in [*study.inputs.locations(), STUDY_FILE]]
-    if path in kept or path.is_relative_to(Path(study.lake).resolve()):
-        raise UsageError(f"{target} is one of the study's inputs or own files. Choose another --out.")
+    kept = [Path(study.locate(uri)).resolve() for uri in [*study.inputs.locations(), STUDY_FILE, study.lake]]
+    # A study may lie within a folder of its inputs, and its exports with it.
+    if any(path.is_relative_to(place) and not study.directory.is_relative_to(place) for place in kept):
+        raise UsageError(f"{target} is among the study's inputs or own files. Choose another --out.")

@@ -33,14 +33,15 @@ def save_csv(frame: pl.DataFrame, target: Path) -> None:
 
 def write_csv(request: Request) -> None:
     results = load_results(request)
-    save_csv(results.long_table(), request.out)
+    target = request.file(f"abundance_{results.rank}.csv")
+    save_csv(results.long_table(), target)
     # A comment line would trip most CSV readers, so the methods stand in a file of their own.
-    about = request.out.with_name(f"{request.out.name}.about.txt")
+    about = target.with_name(f"{target.name}.about.txt")
     write_bytes(about, results.about_text().encode())
     request.say(f"Methods and inputs: {about}")
 
 
 def write_parquet(request: Request) -> None:
     results = load_results(request)
-    with written_aside(request.out) as path:
+    with written_aside(request.file(f"abundance_{results.rank}.parquet")) as path:
         results.long_table().write_parquet(path, metadata={"traplake": json.dumps(results.about())})

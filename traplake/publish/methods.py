@@ -36,8 +36,8 @@ WHERE taxon IS NULL AND status = 'ok' AND count > 0 AND abs(total / count - 1) >
 
 def first_row(lake: Lake, query: str, *parameters: object) -> dict[str, Any]:
     """By column name; empty if there is no row."""
-    cursor = lake.execute(query, parameters)
-    return dict(zip((column[0] for column in cursor.description), cursor.fetchone() or (), strict=False))
+    found = lake.sql(query, params=list(parameters))
+    return next((dict(zip(found.columns, row, strict=True)) for row in found.fetchall()), {})
 
 
 def recorded_value(lake: Lake, section: str, name: str) -> str | None:

@@ -153,7 +153,7 @@ def read_results(connection: duckdb.DuckDBPyConnection, request: Request) -> Res
     lineage = lineage_to(rank)
     sequenced = pl.col("sample_code").is_in(samples.filter("has_reads")["sample_code"].implode())
     rows = (
-        connection.execute("FROM abundance WHERE rank = ?", [rank])
+        connection.sql("FROM abundance WHERE rank = ?", params=[rank])
         .pl()
         .sort("sample_code", *lineage, "taxon", nulls_last=True)
         .with_columns(read_count=pl.when(sequenced).then("read_count"))

@@ -24,7 +24,8 @@ def write_xlsx(request: Request) -> None:
             f"{table.height:,} rows and {len(header):,} columns do not fit a worksheet. "
             "Choose a higher --rank, or --format csv."
         )
-    with written_aside(request.out) as path, xlsxwriter.Workbook(path, _OPTIONS) as book:
+    target = request.file(f"abundance_{results.rank}.xlsx")
+    with written_aside(target) as path, xlsxwriter.Workbook(path, _OPTIONS) as book:
         _add_sheet(book, "Abundance", table.columns, table.iter_rows())
         _add_sheet(book, "Matrix", header, matrix_rows)
         _add_sheet(book, "Samples", results.samples.columns, results.samples.iter_rows())

@@ -52,7 +52,7 @@ def catches(lake: Lake) -> dict[str, Any]:
         taxa: dict[int, str] = {}
         cells: dict[str, list[Any]] = {sample["code"]: [] for sample in samples}
         parameters = {"rank": rank, "coloured": COLOURED_TAXA, "listed": LISTED_TAXA}
-        for code, taxon, *cell in lake.execute(_CELLS, parameters).fetchall():
+        for code, taxon, *cell in lake.sql(_CELLS, params=parameters).fetchall():
             taxa[cell[0]] = taxon
             cells[code].append(cell)
         ranks[rank] = {"taxa": [taxa[place] for place in sorted(taxa)], "cells": list(cells.values())}

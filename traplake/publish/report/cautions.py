@@ -91,4 +91,4 @@ def problems(lake: Lake) -> list[dict[str, Any]]:
     FROM (SELECT severity, message, min(position) AS position FROM problems GROUP BY ALL)
     GROUP BY severity ORDER BY list_position(['error', 'warning', 'note'], severity)
     """
-    return lake.execute(query, [_SHOWN_PROBLEMS]).pl().to_dicts()
+    return lake.sql(query, params=[_SHOWN_PROBLEMS]).pl().to_dicts()

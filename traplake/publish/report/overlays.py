@@ -44,7 +44,7 @@ def _pictures(lake: Lake, location: str, photo: dict[str, Any]) -> dict[str, str
         raise DataError(f"{location} has changed since the last run. Run the study again.")
     pixels = read_photo(location)
     size = np.array(pixels.shape[1::-1])
-    rows = lake.execute("SELECT mask FROM detections WHERE image_id = ?", [photo["image_id"]]).pl()
+    rows = lake.sql("SELECT mask FROM detections WHERE image_id = ?", params=[photo["image_id"]]).pl()
     found = masks_in(rows, tuple(size))
     width, height = np.minimum(_DETAIL, size).tolist()
     left, top = np.clip(_busiest(found.bounds, size) - (width // 2, height // 2), 0, size - (width, height))
