@@ -29,7 +29,7 @@ def work_folder(name: str) -> Path:
     return folder
 
 
-def timed(command: list[object], repeats: int = 1, **options) -> Timing:
+def timed(command: list[object], repeats: int = 1, code: int = 0, **options) -> Timing:
     """The fastest of some runs of a command, and its peak memory (Linux)."""
     timings = []
     for _ in range(repeats):
@@ -38,7 +38,7 @@ def timed(command: list[object], repeats: int = 1, **options) -> Timing:
             [str(part) for part in command], **{"stdout": subprocess.DEVNULL, **options}
         )
         _, status, usage = os.wait4(process.pid, 0)
-        if status:
+        if os.waitstatus_to_exitcode(status) != code:
             sys.exit(f"Failed: {command}")
         timings.append(Timing(time.perf_counter() - start, usage.ru_maxrss / 2**20))
     return min(timings, key=lambda timing: timing.seconds)

@@ -129,9 +129,21 @@ def read_sheet(location: str, is_header: HeaderTest | None = None, worksheet: st
     content = read_content(location)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _sheet(location, _workbook_rows(content, location, is_header, worksheet), None, is_header)
+    _require_short_lines(content, location)
     text = decode(content, location)
     separator = find_separator(text, location, is_header)
     return _sheet(location, _text_rows(text, separator, location), separator, is_header)
+
+
+def _require_short_lines(content: bytes, location: str) -> None:
+    start = 0
+    while (end := start + limits.LINE_BYTES + 1) <= len(content):
+        if (last := max(content.rfind(mark, start, end) for mark in b"\r\n")) < 0:
+            line = content.count(b"\n", 0, start) + 1
+            raise DataError(
+                f"{location}, line {line} is over the limit of {limits.LINE_BYTES:,} bytes. Is it a table?"
+            )
+        start = last + 1
 
 
 def find_separator(text: str, location: str, is_header: HeaderTest | None = None) -> str:
@@ -148,16 +160,10 @@ def find_separator(text: str, location: str, is_header: HeaderTest | None = None
 
 
 def _text_rows(text: str, separator: str, location: str) -> Iterator[Row]:
-    def lines() -> Iterator[str]:
-        for number, line in enumerate(io.StringIO(text, newline=""), 1):
-            if len(line) > limits.LINE_BYTES:
-                raise DataError(
-                    f"{location}, line {number} is over the limit of {limits.LINE_BYTES:,} bytes."
-                )
-            yield line
-
     csv.field_size_limit(limits.LINE_BYTES)
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=separator != "\t")
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator != "\t"
+    )
     try:
         start = 1
         for cells in reader:
