@@ -9,8 +9,11 @@ from pathlib import Path
 
 import traplake
 from benchmarks.common import TRAPLAKE, data_folder, print_table, work_folder
+from traplake.models.paper_models import TRAINABLE, last_training
+from traplake.study import Study
 
 MODELS = ("watershed", "traynet", "mask-rcnn", "mask2former", "mask-dino")
+STEPS = 300
 _BOARD = """
 SELECT model, printf('%.1f (%.1f–%.1f)', 100 * ap, 100 * ap_lower, 100 * ap_upper) AS "AP (90% interval)",
     100 * ap50 AS AP50, 100 * ap75 AS AP75, f1 AS F1, 100 * count_error AS "Count error, %",
@@ -29,7 +32,11 @@ def sticky_study() -> Path:
 
 
 if __name__ == "__main__":
-    study, models = sticky_study(), [f"--model={name}" for name in sys.argv[1:] or MODELS]
+    study, names = sticky_study(), sys.argv[1:] or MODELS
+    models = [f"--model={name}" for name in names]
+    for name in set(names) & set(TRAINABLE):
+        if not last_training(Study.load(study), name):
+            subprocess.run([*TRAPLAKE, "train", study, "--model", name, "--steps", str(STEPS)], check=True)
     for protocol in ("standard", "paper"):
         subprocess.run(
             [*TRAPLAKE, "benchmark", study, *models, "--protocol", protocol], stdout=sys.stderr, check=True

@@ -162,7 +162,9 @@ def _uri(database: Path) -> str:
 
 def _experiment(store: MlflowClient, study: Study, name: str) -> str:
     if (found := store.get_experiment_by_name(name)) is None:
-        return store.create_experiment(name, (study.directory / _ARTIFACTS / name).as_uri())
+        # Without this tag the UI opens on its pages for language models.
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        return store.create_experiment(name, (study.directory / _ARTIFACTS / name).as_uri(), tags)
     if found.lifecycle_stage == "deleted":
         store.restore_experiment(found.experiment_id)
     return found.experiment_id

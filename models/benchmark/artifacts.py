@@ -24,7 +24,8 @@ def log_split(tracker: Tracker, split: str, scored: Scored, row: Row, images: li
         {f"{split}_{name}": value for name, value in row.items() if isinstance(value, int | float)}
     )
     log_curve(tracker, split, scored.matches)
-    tracker.artifact(f"{split}/analyses.png", _plots(scored, row, images))
+    # The UI's comparison shows only files at the top.
+    tracker.artifact(f"{split}_analyses.png", _plots(scored, row, images))
     worst_first = sorted(zip(scored.predictions, images, strict=True), key=lambda pair: pair[1]["ap"] or 0)
     for place, (p, _) in enumerate(worst_first[:_MOST_OVERLAYS], 1):
         picture = overlay(

@@ -131,15 +131,12 @@ def test_an_unknown_model_is_refused_before_any_work(benchmarked, cli):
 
 def test_two_models_are_compared_in_the_mlflow_ui(benchmarked):
     _, found = runs(benchmarked)
+    (made,) = rows(benchmarked, "SELECT ap FROM leaderboard WHERE model = 'made.json'")
     with open_page() as page, serve_ui(benchmarked) as addresses:
         page.goto(f"{addresses['MLflow']}/#/experiments/{found[0].info.experiment_id}/runs")
-        for name in ("watershed", EXACT):
-            row = page.get_by_role("row").filter(has_text=name).first
-            row.get_by_role("checkbox").first.click()
+        for name in ("made.json", EXACT):
+            page.get_by_role("row").filter(has_text=name).first.get_by_role("checkbox").first.click()
         page.get_by_role("button", name="Compare", exact=True).click()
-        expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
-        scores = page.get_by_role("row").filter(has=page.get_by_text("test_ap", exact=True))
-        expect(scores.get_by_role("cell").filter(has_text="1")).not_to_have_count(0)
-        expect(
-            page.get_by_role("row").filter(has_text="watershed").filter(has_text=EXACT).first
-        ).to_be_visible()
+        expect(page.get_by_role("row", name=f"model made.json {EXACT}")).to_be_visible()
+        expect(page.get_by_role("grid").get_by_text(f"{made['ap']:.3g}", exact=True).first).to_be_visible()
+        expect(page.get_by_text("test_analyses.png").first).to_be_visible()
