@@ -6,12 +6,16 @@ marks the bases that are doubtful. Every word is an int64, since Numba makes a f
 a uint64. An array that is read 64 bytes at a time ends in PADDING spare bytes.
 """
 
+import inspect
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba.core.caching import FunctionCache
+from numba.extending import intrinsic, is_jitted
 
 LOW, HIGH, DOUBT = 0, 1, 2
 LETTERS = "ACTG"
@@ -19,7 +23,6 @@ PADDING = 128
 
 # Kernels are handed all their arrays. Without reference counts they run faster and compile sooner.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
 inline: Callable[[Callable[..., Any]], Any] = numba.njit(
     forceinline=True, no_cpython_wrapper=True, **_OPTIONS
 )
@@ -28,6 +31,27 @@ _WORD = ir.IntType(64)
 _BYTE = ir.IntType(8)
 _BYTES = ir.VectorType(_BYTE, 64)
 _INT = numba.int64
+
+
+class _Cache(FunctionCache):
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # Numba watches only a kernel's own file, but the helpers that it imports are compiled into it.
+        helpers = [each.py_func for each in self._py_func.__globals__.values() if is_jitted(each)]
+        sources = sorted({__file__, *map(inspect.getfile, helpers)})
+        return super()._index_key(sig, codegen), *(zlib.crc32(Path(at).read_bytes()) for at in sources)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba first loads its whole compiler, and SciPy with it. That takes longer than a small
+        # study's reads do, and code without reference counts needs none of it.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile at first use, without the GIL. The code is kept beside the module, or in the user's cache."""
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def _on_words(count: int, emit: Callable[..., Any]) -> tuple[Any, Any]:

@@ -1,5 +1,6 @@
 """FASTQ files as blocks of text with the place of each record, unpacked ahead on a thread of their own."""
 
+import codecs
 import contextlib
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -7,14 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from isal.isal_zlib import error as IsalError
-from xopen import xopen
 
 from traplake import limits
 from traplake.dna.bits import PADDING, bytes_matching, inline, kernel, lowest_one
 from traplake.errors import DataError
-from traplake.lake import files
-from traplake.sources.archives import reported
+from traplake.sources.fastq_files import open_fastq
 
 NAME, BASES, LENGTH, QUALITIES = range(4)
 """The columns of a block's `records`."""
@@ -87,28 +85,24 @@ def _blocks(location: str) -> Generator[Block, None, None]:
     """A block stays valid until the second one after it is asked for."""
     texts = [np.empty(_BLOCK_BYTES + PADDING, np.uint8) for _ in range(2)]
     rest, seen, ended = texts[0][:0], 0, False
-    with files.open_binary(location) as raw, reported(location):
-        try:
-            with xopen(raw, "rb", threads=0) as stream:
-                while len(rest) or not ended:
-                    texts.reverse()
-                    text, end = texts[0], len(rest)
-                    text[:end] = rest
-                    while not ended and end < _BLOCK_BYTES:
-                        end += (size := stream.readinto(text[end:_BLOCK_BYTES]))  # type: ignore[attr-defined]
-                        if ended := not size:
-                            text[end] = _NEWLINE
-                            end += 1
-                    start = 3 if not seen and text[: min(3, end)].tobytes() == b"\xef\xbb\xbf" else 0
-                    records = np.empty((MOST_RECORDS, 4), np.int64)
-                    count, stop, fault = _find_records(text, start, end, records)
-                    seen, rest = seen + count, text[stop:end]
-                    if fault >= 0 or (len(rest) and not count):
-                        raise _bad_record(location, seen + 1, fault, ended and len(rest) < _BLOCK_BYTES)
-                    if count:
-                        yield Block(text, records[:count])
-        except IsalError as error:
-            raise DataError(f"{location} is cut short or damaged ({error}). Copy it again.") from error
+    with open_fastq(location) as stream:
+        while len(rest) or not ended:
+            texts.reverse()
+            text, end = texts[0], len(rest)
+            text[:end] = rest
+            while not ended and end < _BLOCK_BYTES:
+                end += (size := stream.readinto(text[end:_BLOCK_BYTES]))
+                if ended := not size:
+                    text[end] = _NEWLINE
+                    end += 1
+            start = 3 if not seen and text[: min(3, end)].tobytes() == codecs.BOM_UTF8 else 0
+            records = np.empty((MOST_RECORDS, 4), np.int64)
+            count, stop, fault = _find_records(text, start, end, records)
+            seen, rest = seen + count, text[stop:end]
+            if fault >= 0 or (len(rest) and not count):
+                raise _bad_record(location, seen + 1, fault, ended and len(rest) < _BLOCK_BYTES)
+            if count:
+                yield Block(text, records[:count])
 
 
 def _bad_record(location: str, number: int, fault: int, ended: bool) -> DataError:

@@ -1,7 +1,5 @@
 """A study's libraries, and all else about reads that can be known without computing."""
 
-import itertools
-
 import polars as pl
 
 from traplake.errors import DataError, Problem
@@ -49,7 +47,9 @@ def gather_libraries(run: Run, codes: SampleCodes) -> dict[Table, pl.DataFrame]:
         message = f"{inputs.read_table} has no names or sequences, so all OTUs count. Give --read-taxa."
         run.problems.append(Problem("warning", message))
     if run.checking:
-        run.problems += what_is_summed([*fastq, *columns]) + _inspect(run, fastq)
+        from traplake.dna.inspection import inspect_reads
+
+        run.problems += what_is_summed([*fastq, *columns]) + inspect_reads(run, fastq)
     rows = [
         {
             **vars(library),
@@ -80,34 +80,3 @@ def _imported(run: Run, codes: SampleCodes) -> tuple[list[Library], pl.DataFrame
     )
     run.problems += table.problems + problems
     return table.libraries, table.reads, otus
-
-
-def _inspect(run: Run, libraries: list[Library]) -> list[Problem]:
-    """What the first reads of some libraries show: files that are not FASTQ, and wrong primers."""
-    import dnaio
-    from isal.isal_zlib import error as IsalError
-
-    from traplake.dna.primers import find_layout, parse_primers
-    from traplake.lake.files import open_binary
-    from traplake.sources.archives import reported
-
-    given = parse_primers(text) if (text := run.settings.dna.primers) else None
-    problems, seen = [], set()
-    for library in libraries[:: 1 + len(libraries) // 100]:
-        heads: list[list[str] | None] = [None, None]
-        try:
-            for mate, uri in enumerate(filter(None, library.files[0] if library.files else ())):
-                with (
-                    reported("it"),
-                    open_binary(run.locate(uri)) as file,
-                    dnaio.open(file, fileformat="fastq") as records,
-                ):
-                    heads[mate] = [record.sequence.upper() for record in itertools.islice(records, 400)]
-            if heads[0]:
-                seen.add(",".join(find_layout(heads[0], heads[1], given).primers))
-        except (DataError, dnaio.FileFormatError, ValueError, IsalError) as error:
-            problems.append(Problem("error", f"{uri}: {error}", library.sample_code))
-    if seen and not given:
-        found = listed(sorted(primers.strip(",") or "none" for primers in seen))
-        problems.append(Problem("note", f"Primers recognised in the reads: {found}."))
-    return problems

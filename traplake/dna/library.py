@@ -9,9 +9,10 @@ import polars as pl
 
 from traplake.dna import sweep
 from traplake.dna.bits import DOUBT, HIGH, LOW
+from traplake.dna.centres import FIRM, evidence
 from traplake.dna.fastq import Block, read_pairs
 from traplake.dna.merging import Amplicons, Merger
-from traplake.dna.primers import Layout, Primers, find_layout
+from traplake.dna.primers import READS_INSPECTED, Layout, Primers, find_layout
 from traplake.dna.tally import Tally, words_of
 from traplake.errors import DataError
 from traplake.sources.fasta import reverse_complement, sequence_id
@@ -30,8 +31,8 @@ CANDIDATES = pl.Schema(
 """`reads` includes a candidate's errors, `copies` does not. Unless the study confirms a candidate, its
 reads go to `parent`, in which errors should give `expected` copies of it. Keys come from the sequence."""
 
-_READS_INSPECTED = 400
-_BATCH = 400_000
+# Small enough that the allocator reuses its memory: fresh pages cost more than the counting does.
+_BATCH = 160_000
 _MOST_TENTATIVE = 1000
 _FIRST_RATE, _LEAST_RATE, _HIGHEST_RATE = 3e-4, 1e-4, 3e-3
 
@@ -45,7 +46,7 @@ def denoise_library(
     pairs = itertools.chain.from_iterable(itertools.starmap(read_pairs, lanes))
     try:
         head = next(pairs, None)
-        merger = Merger(_layout(*head, primers) if head else Layout())
+        merger = Merger(_layout(*head, primers, locations[0]) if head else Layout())
         blocks = itertools.chain([head] if head else [], pairs)
         distinct, rates = _polished(itertools.starmap(merger.merge, blocks))
     except DataError as error:
@@ -62,10 +63,11 @@ def denoise_library(
     }
 
 
-def _layout(first: Block, second: Block | None, primers: Primers | None) -> Layout:
-    # A file's first reads come from the edge of the flow cell, and are its worst.
-    spread = slice(None, None, 1 + len(first) // _READS_INSPECTED)
-    return find_layout(first[spread].sequences(), second[spread].sequences() if second else None, primers)
+def _layout(first: Block, second: Block | None, primers: Primers | None, location: str) -> Layout:
+    spread = slice(None, None, 1 + len(first) // READS_INSPECTED)
+    return find_layout(
+        first[spread].sequences(), second[spread].sequences() if second else None, primers, location
+    )
 
 
 def _batches(blocks: Iterator[Amplicons]) -> Iterator[Amplicons]:
@@ -76,7 +78,7 @@ def _batches(blocks: Iterator[Amplicons]) -> Iterator[Amplicons]:
             if tally is not None:
                 yield tally.result()
             words = max(words, words_of(amplicons))
-            tally = Tally(_BATCH, words)
+            tally = Tally(_BATCH, _BATCH // 4, words)
         tally.add(amplicons)
     if tally is not None:
         yield tally.result()
@@ -96,7 +98,7 @@ def _polished(blocks: Iterator[Amplicons]) -> tuple[Amplicons, np.ndarray]:
 
 
 def _distinct(parts: Sequence[Amplicons]) -> Amplicons:
-    tally = Tally(sum(map(len, parts)), max(map(words_of, parts), default=1))
+    tally = Tally(size := sum(map(len, parts)), size // 2, max(map(words_of, parts), default=1))
     for part in parts:
         tally.add(part)
     return tally.result()
@@ -116,7 +118,7 @@ def _candidates(distinct: Amplicons, rates: np.ndarray, orient: bool) -> tuple[p
     kinds, parents, counts, size = verdicts.kinds, verdicts.parents, distinct.counts, len(distinct)
     is_copy = kinds == sweep.COPY
     copies = counts + np.bincount(parents[is_copy], counts[is_copy], size).astype(np.int64)
-    firm = (kinds == sweep.CENTRE) & (sweep.evidence(copies, verdicts.expected) >= sweep.FIRM)
+    firm = (kinds == sweep.CENTRE) & (evidence(copies, verdicts.expected) >= FIRM)
     tentative = np.flatnonzero(np.isin(kinds, (sweep.CENTRE, sweep.SUSPECT)) & ~firm)
     listed = firm.copy()
     listed[tentative[np.lexsort((doubtful[tentative], -copies[tentative]))[:_MOST_TENTATIVE]]] = True

@@ -152,10 +152,12 @@ def _join(reads: Any, ahead: int, cut: int, front: int, back: int, length: int, 
 
 @inline
 def _are_mates(text: Any, at: int, mate_text: Any, mate_at: int) -> bool:
-    """Names agree up to the first space, but for a last 1 and 2."""
-    while text[at] == mate_text[mate_at] and text[at] > 32:
+    """Names agree up to the first space, but for lone digits or letters such as the mate's number."""
+    while text[at] > 32 and mate_text[mate_at] > 32:
+        if text[at] != mate_text[mate_at] and (48 <= text[at - 1] <= 57 or 48 <= text[at + 1] <= 57):
+            return False
         at, mate_at = at + 1, mate_at + 1
-    return text[at] <= 32 or (text[at + 1] <= 32 and not 48 <= text[at - 1] <= 57)
+    return True
 
 
 @kernel
@@ -172,7 +174,7 @@ def _merge(
     lengths: Any,
 ) -> int:
     """Returns the number of amplicons, or minus the number of the first pair that are not mates."""
-    paired, bare, kept = len(mate_records) > 0, primers[0, 4] + primers[1, 4] == 0, 0
+    paired, bare, kept = len(mate_records) > 0, primers[0, 4] + primers[1, 4] == 0, np.int64(0)
     for record in range(len(records)):
         size = records[record, LENGTH]
         mate_size = mate_records[record, LENGTH] if paired else size

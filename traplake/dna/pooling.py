@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from traplake.dna.sweep import FIRM, evidence
+from traplake.dna.centres import FIRM, evidence
 from traplake.errors import Problem
 from traplake.lake.tables.dna import LIBRARY_RESULTS, READ_LOSSES
 from traplake.sources.codes import listed

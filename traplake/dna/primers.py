@@ -39,6 +39,8 @@ REVERSE = {
 LONGEST_LEAD = 24
 """Spacer or tag bases that may stand before a primer."""
 
+READS_INSPECTED = 400
+
 _LENGTHS = range(12, 65)
 _NAMED = {name.casefold(): sequence for name, sequence in (FORWARD | REVERSE).items()}
 _PRESENT = 0.02
@@ -49,7 +51,7 @@ Primers = tuple[str, str]
 
 @dataclass(frozen=True)
 class Layout:
-    """What a library's reads look like. A primer that they do not carry is empty."""
+    """What a library's reads look like. A primer that was not found is empty; pairs need both or neither."""
 
     primers: Primers = ("", "")
     single_length: int = 0
@@ -92,52 +94,47 @@ def _recognise(known: Mapping[str, str], reads: Sequence[str], lead: int = LONGE
         return ""
     # Primers for one site overlap. The one that starts first is the one that was used, not the template.
     likely = [primer for primer, starts in found.items() if len(starts) >= 0.9 * most]
-    return min(likely, key=lambda primer: (statistics.median_low(found[primer]), -len(found[primer])))
+    return min(likely, key=lambda primer: statistics.median_low(found[primer]))
 
 
-def find_layout(first: Sequence[str], second: Sequence[str] | None, given: Primers | None) -> Layout:
+def find_layout(
+    first: Sequence[str], second: Sequence[str] | None, given: Primers | None, location: str
+) -> Layout:
     """The layout of a library, from its first reads."""
+    near = [*first, *(second or ())]
     # A single read shows the other primer only at its far end.
     far = [reverse_complement(read) for read in first] if second is None else []
-    near = [*first, *(second or ())]
-    # A slip at a primer's 5' end is common, in the oligo and in typing it, and does not move the cut.
-    if given and any(len(_starts(primer[-14:], near, 64)) >= _PRESENT * len(first) for primer in given):
+
+    def carriers(primers: Primers, reads: Sequence[str], lead: int) -> int:
+        # A slip at a primer's 5' end is common, in the oligo and in typing it, and does not move the cut.
+        return sum(len(_starts(primer[-14:], reads, lead)) for primer in primers if primer)
+
+    if given and carriers(given, near, 64) >= _PRESENT * len(first):
         primers = given
     else:
-        primers = (_recognise(FORWARD, near), _recognise(REVERSE, near))
-        if far and any(primers):
-            primers = (
-                primers[0] or _recognise(FORWARD, far, 200),
-                primers[1] or _recognise(REVERSE, far, 200),
-            )
-        _require_sense(first, given, primers, paired=second is not None)
-        if given and any(primers):
-            primers = given
-        elif second is not None and not all(primers):
-            primers = (
-                (primers[0] or FORWARD["BF3"], primers[1] or REVERSE["BR2"]) if any(primers) else primers
-            )
-    if not far or not any(primers):
-        return Layout(primers)
-    whole = sum(len(_starts(primer[-14:], far, 1000)) for primer in primers if primer)
-    if 2 * whole >= sum(len(_starts(primer[-14:], near, 64)) for primer in primers if primer):
+        seen = (_recognise(FORWARD, near), _recognise(REVERSE, near))
+        if far and any(seen):
+            seen = (seen[0] or _recognise(FORWARD, far, 200), seen[1] or _recognise(REVERSE, far, 200))
+        # A blank has too few reads to judge by.
+        if len(first) >= _ENOUGH_READS and (fault := _fault(first, given, seen, paired=not far)):
+            raise DataError(f"{location}: {fault}. Give the right ones with --primers, or in study.toml.")
+        primers = given if given and any(seen) else seen
+    if not far or not any(primers) or 2 * carriers(primers, far, 1000) >= carriers(primers, near, 64):
         return Layout(primers)
     # The same for 250 and 251 cycles and for any spacer, so that libraries give the same variants.
     cycles = max(map(len, first)) // 10 * 10
     return Layout(primers, max(1, cycles - 10 - max(map(len, primers)) // 10 * 10))
 
 
-def _require_sense(reads: Sequence[str], given: Primers | None, seen: Primers, paired: bool) -> None:
-    """Refuse reads whose primers would stay on them. A blank has too few reads to judge by."""
-    if len(reads) < _ENOUGH_READS:
-        return
-    remedy = "Give the right ones with --primers, or as `primers` in study.toml."
+def _fault(reads: Sequence[str], given: Primers | None, seen: Primers, paired: bool) -> str | None:
+    """Why the primers would stay on the reads, if they would."""
     if given and (all(seen) or (any(seen) and not paired)):
-        names = [next(name for name, known in (FORWARD | REVERSE).items() if known == p) for p in seen if p]
-        raise DataError(f"the reads carry the primers {','.join(names)}, not {','.join(given)}. {remedy}")
+        names = {primer: name for name, primer in reversed((FORWARD | REVERSE).items())}
+        return f"the reads carry the primers {','.join(names[p] for p in seen if p)}, not {','.join(given)}"
     if not any(seen) and _start_varies(reads):
         which = f"other than {','.join(given)}" if given else "that are not known by name"
-        raise DataError(f"the reads seem to start with primers {which}. {remedy}")
+        return f"the reads seem to start with primers {which}"
+    return None
 
 
 def _start_varies(reads: Sequence[str]) -> bool:

@@ -37,10 +37,10 @@ def _add(
         if at < 0:
             at = sizes[0]
             slots[slot], sizes[0] = at + 1, at + 1
-            facts[at, _LENGTH] = lengths[row]
+            facts[at, _LENGTH], facts[at, _COUNT], facts[at, _VOTERS] = lengths[row], 0, 0
             for plane in range(3):
-                for word in range(words):
-                    kept[at, plane, word] = planes[row, plane, word]
+                for word in range(kept.shape[2]):
+                    kept[at, plane, word] = planes[row, plane, word] if word < words else 0
         facts[at, _COUNT] += counts[row]
         voters = facts[at, _VOTERS]
         if voters == _MOST_VOTERS:
@@ -49,6 +49,8 @@ def _add(
         # Most sequences are seen once, so a row of votes is opened only for the second copy.
         if voters == 1:
             facts[at, _BALLOT] = sizes[1]
+            for place in range(votes.shape[1]):
+                votes[sizes[1], place] = 0
             sizes[1] += 1
         for word in range(words if voters else 0):
             for doubt in (planes[row, DOUBT, word], kept[at, DOUBT, word] if voters == 1 else 0):
@@ -62,18 +64,20 @@ def words_of(amplicons: Amplicons) -> int:
 
 
 class Tally:
-    """Room for `capacity` different sequences of up to `words` × 64 bases."""
+    """Room for `capacity` different sequences of up to `words` × 64 bases, `repeated` of them seen again."""
 
-    def __init__(self, capacity: int, words: int) -> None:
-        self._slots = np.zeros(1 << (2 * capacity).bit_length(), np.int32)
-        self._planes = np.zeros((capacity, 3, words), np.int64)
-        self._facts = np.zeros((capacity, 4), np.int64)
-        self._votes = np.zeros((capacity, 64 * words), np.uint8)
+    def __init__(self, capacity: int, repeated: int, words: int) -> None:
+        self._slots = np.zeros(1 << (3 * capacity // 2).bit_length(), np.int32)
+        self._planes = np.empty((capacity, 3, words), np.int64)
+        self._facts = np.empty((capacity, 4), np.int64)
+        self._votes = np.empty((repeated, 64 * words), np.uint8)
         self._sizes = np.zeros(2, np.int64)
 
     def has_room(self, amplicons: Amplicons) -> bool:
         capacity, _, words = self._planes.shape
-        return self._sizes[0] + len(amplicons) <= capacity and words_of(amplicons) <= words
+        return (self._sizes + len(amplicons) <= (capacity, len(self._votes))).all() and words_of(
+            amplicons
+        ) <= words
 
     def add(self, amplicons: Amplicons) -> None:
         given = amplicons.planes, amplicons.lengths, amplicons.counts

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from traplake.dna.landmarks import ARTHROPODS, UNCLEAR
 from traplake.lake.tables.common import RANKS
 from traplake.sources.lineages import NAME_COLUMNS, NAME_RANKS, tidy_frame
 
-SPECIES_IDENTITY = 0.975
+SPECIES_IDENTITY = 0.98
 """The least identity to a barcode at which a variant takes its species and BIN."""
-ARTHROPODS = "Arthropoda"
-UNCLEAR = "unclear"
-"""What a protein resembles when it is COI, but near to no known group."""
 
 _ANIMALS = ("animalia", "metazoa", "eukaryota", "eukarya")
 _NAMED = pl.any_horizontal(pl.col(RANKS).is_not_null())

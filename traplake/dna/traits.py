@@ -74,7 +74,7 @@ def _traits(run: Run, variants: pl.DataFrame, added: pl.DataFrame) -> list[pl.Da
         ]
         if namer:
             parts.append(namer.name(queries))
-        if added_index:
+        if added_index is not None and len(added_index):
             hits, names = added_index.search(queries), added_index.lineages["species"]
             rows = zip(hits.lineages, hits.identities >= _ADDED_IDENTITY, strict=True)
             parts.append(

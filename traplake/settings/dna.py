@@ -19,7 +19,9 @@ class DnaSettings(Section):
     skip_cleaning: list[Cleaner] = Field(
         [], description='Any of "pseudogenes", "blanks", "tag_jumps", "replicates" and "daughters".'
     )
-    genetic_code: int = Field(5, description="NCBI's number of the target's code; 5 is for invertebrates.")
+    genetic_code: Literal[1, 2, 3, 4, 5, 9, 11, 13, 14, 21, 24, 33] = Field(
+        5, description="NCBI's number of the target's code; 5 is for invertebrates."
+    )
     tag_jump_rate: float = Field(
         0.005, ge=0, le=0.2, description="The share of a variant's reads that may stray into other libraries."
     )

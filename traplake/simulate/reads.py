@@ -12,6 +12,7 @@ import numpy as np
 from Bio.Data import CodonTable, IUPACData
 from isal import igzip
 
+from traplake.dna.landmarks import FRUIT_FLY
 from traplake.lake.tables.common import RANKS
 from traplake.sources.fasta import fasta_text, reverse_complement
 
@@ -82,6 +83,10 @@ def _ancestor(lineage: tuple[str | None, ...], seed: int) -> tuple[str, ...]:
     rng = _generator(seed, lineage)
     if not lineage:
         return _evolve([""] * _CODONS, _CODONS, _CODONS, rng)
+    if lineage == ("Arthropoda",):
+        # A real protein, so that arthropods are recognised as such without a reference.
+        codon_of = {acid: codon for codon, acid in CodonTable.unambiguous_dna_by_id[5].forward_table.items()}
+        return _evolve([codon_of[acid] for acid in FRUIT_FLY], _CODONS, 0, rng)
     rank = min(len(lineage), len(RANKS)) - 1
     return _evolve(_ancestor(lineage[:-1], seed), _SILENT[rank], _REPLACED[rank], rng)
 

@@ -29,6 +29,7 @@ from traplake.sources.read_taxa import read_otu_sheet, read_read_taxa
 BATCH = 20_000
 
 _PREFIX = re.compile(r"(?<![A-Za-z\d])[dkpcofgs](__|:)")
+_GENBANK_WORDS = re.compile(r" (gene|cds|genome|mitochondrial)\b")
 _OTHER_MARKER = re.compile(r"\|(\d\dS|ITS\d?|CYTB|COII+|COI-3P|ND\d|EF1-alpha|matK|rbcLa?)(-\w+)?(\||$)")
 
 
@@ -63,7 +64,8 @@ def parse_header(header: str) -> Names:
         return NO_NAMES
     fields = header.split("|")
     listing = max(fields, key=lambda field: field.count(";") + field.count(","))
-    if listing.count(";") > 1 or listing.count(",") > 2 or (";" in listing and "=" not in listing):
+    is_list = listing.count(",") > 2 or (";" in listing and "=" not in listing)
+    if is_list and not _GENBANK_WORDS.search(listing):
         # An id before the list stands apart by white space; a species in the list comes after a separator.
         return parse_lineage(re.sub(r"^[^;,\s]*\d[^;,\s]*[\s;]+(?=[A-Z][a-z]+[;,_])", "", listing))
     if len(fields) > 3 and "Arthropoda" in fields:

@@ -1,0 +1,51 @@
+"""`traplake denoise` beside cutadapt + VSEARCH on a million pairs, and alone on ten million.
+
+python -m benchmarks.denoise_speed [peer] [deep]     both by default
+"""
+
+import shutil
+import sys
+
+from benchmarks.common import TRAPLAKE, print_table, timed, work_folder
+from benchmarks.denoise_peers import PAIRS, pairs_in, simulate, vsearch_chain
+from traplake.simulate.reads import PRIMERS
+
+LIBRARIES = 5
+
+
+def main(parts: list[str]) -> None:
+    folder = work_folder("denoise-speed")
+    simulate(folder, LIBRARIES, seed=1)
+    pairs = LIBRARIES * PAIRS
+
+    def denoise(reads: str, repeats: int):
+        options = ["--primers", ",".join(PRIMERS), "--out", folder / "traplake"]
+        return timed([*TRAPLAKE, "denoise", folder / reads, *options], repeats)
+
+    timings = [("traplake denoise", pairs, denoise("reads", 3))]
+    if "peer" in parts:
+        timings.append(
+            (
+                "cutadapt + VSEARCH",
+                pairs,
+                timed(vsearch_chain(pairs_in(folder / "reads"), folder / "vsearch")),
+            )
+        )
+    if "deep" in parts:
+        # The hardest case for memory and for using the cores: everything in one library.
+        (folder / "deep").mkdir(exist_ok=True)
+        for mate in (1, 2):
+            with (folder / "deep" / f"All_R{mate}.fastq.gz").open("wb") as joined:
+                for path in sorted((folder / "reads").glob(f"*_R{mate}.fastq.gz")) * 10:
+                    joined.write(path.read_bytes())
+        timings.append(
+            ("traplake denoise, the same reads ten times over as one library", 10 * pairs, denoise("deep", 1))
+        )
+        shutil.rmtree(folder / "deep")
+    ours = timings[0][2].seconds
+    rows = [[tool, f"{count:,}", t.seconds, t.seconds / ours, t.peak_gb] for tool, count, t in timings]
+    print_table(["Tool", "Pairs", "Seconds", "Against the first row", "Peak GB"], rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["peer", "deep"])

@@ -1,0 +1,22 @@
+"""Opening a FASTQ file, whatever it is packed with."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from isal import isal_zlib
+from xopen import xopen
+
+from traplake.lake import files
+from traplake.sources.archives import reported
+
+
+@contextlib.contextmanager
+def open_fastq(location: str) -> Iterator[Any]:
+    """A binary stream. The packing is known by the file's first bytes; gzip is unpacked by ISA-L."""
+    with files.open_binary(location) as raw, reported(location):
+        try:
+            with xopen(raw, "rb", threads=0) as stream:
+                yield stream
+        except isal_zlib.error as error:
+            raise EOFError(error) from error
