@@ -5,16 +5,18 @@
 The first stage sees composed trays only; `trays` stops after it. The second adds the sticky cards.
 """
 
-import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+import cv2
+import numpy as np
 import torch
 
 from benchmarks import train_data
 from benchmarks.common import data_folder, work_folder
+from traplake.lake import files
 from traplake.models.box_masks import SHEET_SIDE, masks_for_boxes
 from traplake.models.paper_models import load_sam
 from traplake.models.training_trial import counting_threshold
@@ -26,9 +28,10 @@ from traplake.models.traynet.weights import load_weights, save_weights, store_th
 from traplake.simulate.trays import Tray, compose_tray
 from traplake.vision import scores
 from traplake.vision.coco_writer import write_coco
+from traplake.vision.detections import Detections
 
 TRAYS_SCHEDULE = Schedule(4000, 1e-3, norm_steps=3200)
-CARDS_SCHEDULE = Schedule(7000, 1e-3, seed=1, norm_steps=5600)
+CARDS_SCHEDULE = Schedule(6500, 1e-3, seed=1, norm_steps=5200)
 
 
 def examples(photos: Iterable[Tray]) -> list[Example]:
@@ -61,12 +64,11 @@ def trays_only() -> Path:
     return stage("trays", None, lambda: [trays(range(200))], TRAYS_SCHEDULE)
 
 
-def cards(share: float) -> Source:
-    return Source(examples(train_data.cards(data_folder(), held_back=False)), share, bleach=0.05)
+def cards(share: float, bleach: float = 0) -> Source:
+    return Source(examples(train_data.cards(data_folder(), held_back=False)), share, bleach=bleach)
 
 
-def phone_cards(share: float) -> Source:
-    """Bleached, they are the only real insects and real dirt that the networks see on white."""
+def outlined_phone_cards() -> list[Tray]:
     masks = work_folder("traynet") / "phone_masks.json"
     if not masks.exists():
         sam = load_sam(None, side=SHEET_SIDE)
@@ -74,13 +76,28 @@ def phone_cards(share: float) -> Source:
         write_coco(
             masks, ((name, masks_for_boxes(card.pixels, card.animals.boxes, sam)) for name, card in photos)
         )
-    photos = train_data.phone_cards(data_folder(), masks, held_back=False)
-    return Source(examples(photos), share, complete=False, bleach=0.4)
+    return train_data.phone_cards(data_folder(), masks, held_back=False)
+
+
+def loosened(photo: Tray) -> Tray:
+    """With masks 2 px wider all round, as the outlines of `sticky-masks` are drawn."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+    animals = photo.animals[photo.animals.areas > 0]
+    masks = (cv2.dilate(np.pad(mask, 2).view(np.uint8), disc) for mask in animals.crops())
+    return Tray(photo.pixels, Detections.from_crops(animals.size, animals.bounds[:, :2] - 2, masks))
 
 
 def shipped() -> Path:
     def sources() -> list[Source]:
-        return [trays(range(200, 380), 0.48), cards(0.3), phone_cards(0.22)]
+        # One style of outline for each look: tight on white, and loose on a coloured card.
+        # Bleached, the phone photos are the only real insects and dirt that are seen on white.
+        phone = outlined_phone_cards()
+        return [
+            trays(range(200, 360), 0.43),
+            cards(0.35),
+            Source(examples(map(loosened, phone)), 0.14, complete=False),
+            Source(examples(phone), 0.08, complete=False, bleach=1),
+        ]
 
     weights = stage("shipped", trays_only(), sources, CARDS_SCHEDULE)
     detector, sprites = TrayNet(weights), train_data.cutouts(data_folder(), held_back=False)
@@ -92,5 +109,10 @@ def shipped() -> Path:
     return weights
 
 
+def ship(weights: Path) -> Path:
+    files.write_bytes(SHIPPED, weights.read_bytes())
+    return SHIPPED
+
+
 if __name__ == "__main__":
-    print(trays_only() if sys.argv[1:] == ["trays"] else shutil.copyfile(shipped(), SHIPPED))
+    print(trays_only() if sys.argv[1:] == ["trays"] else ship(shipped()))

@@ -27,8 +27,8 @@ _HALO_PX = 48
 _GRID_PX = 16
 """The finder's coarsest stride. Windows start on this grid, so they agree where they overlap."""
 _BATCH_PX = 48 * 48 * 16
-_LEAST_CONFIDENCE = 0.15
-_STRONG_CONFIDENCE = 0.35
+_LEAST_CONFIDENCE = 0.25
+_STRONG_CONFIDENCE = 0.4
 _LEAST_SCORE = 0.05
 _CREDIBLE_SCORE = 0.45
 _FAINT_LOGIT = -1.5
@@ -81,9 +81,8 @@ class TrayNet:
             part = levels[level][top : rows.stop + _HALO_PX, left : columns.stop + _HALO_PX]
             below, beside = (_on_grid(side) - side for side in part.shape[:2])
             (seen,) = self._finder(cv2.copyMakeBorder(part, 0, below, 0, beside, cv2.BORDER_REPLICATE)[None])
-            maps[level][:, _cells(rows), _cells(columns)] = seen[
-                0, :, _cells(rows, top), _cells(columns, left)
-            ]
+            own = seen[0, :, _cells(rows, top), _cells(columns, left)]
+            maps[level][:, _cells(rows), _cells(columns)] = own
 
         windows = [
             (number, *window)
@@ -152,7 +151,9 @@ def _scores(confidences: Numbers, verdicts: NDArray[np.float32]) -> Numbers:
 
 def _enlarged(logits: NDArray[np.float32], side: int) -> NDArray[np.bool_]:
     """A crop's mask in the photo's own pixels, without stray pieces."""
-    whole = cv2.resize(logits, (side, side))
-    count, pieces = cv2.connectedComponents((whole > _FAINT_LOGIT).view(np.uint8))
-    mask = whole > 0
-    return mask & (pieces == np.bincount(pieces[mask], minlength=1).argmax()) if count > 2 else mask
+    count, pieces = cv2.connectedComponents((logits > _FAINT_LOGIT).view(np.uint8))
+    if count > 2:
+        body = np.bincount(pieces[logits > 0], minlength=1).argmax()
+        logits = np.where(pieces == body, logits, np.minimum(logits, _FAINT_LOGIT))
+    # As bytes, since a crop can be as large as the photo.
+    return cv2.resize((16 * logits + 128).clip(0, 255).astype(np.uint8), (side, side)) >= 128

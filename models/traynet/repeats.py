@@ -7,7 +7,7 @@ from traplake.models.traynet.geometry import BOX, CONFIDENCE, POINT, Proposals, 
 from traplake.vision.detections import Detections, Integers, Numbers
 from traplake.vision.overlaps import box_overlaps, mask_overlaps
 
-_SAME_BOX_IOU = 0.65
+_SAME_BOX_IOU = 0.55
 _MOST_COVERED = 0.55
 
 
