@@ -9,6 +9,7 @@ import io
 import itertools
 import json
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 import polars as pl
@@ -52,8 +53,13 @@ def is_header(cells: Sequence[str]) -> bool:
 def read_records(location: str, columns: Sequence[str] = COLUMNS) -> Iterator[pl.DataFrame]:
     """A file's records, in batches of bounded size. Asking for fewer columns is faster."""
     wanted = {*columns, "marker"} if "sequence" in columns else set(columns)
-    for batch in _batches(location, wanted):
-        yield _cleaned(batch, wanted).select(columns)
+    batches = _batches(location, wanted)
+    # The next batch is parsed while this one is cleaned and used.
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield _cleaned(batch, wanted).select(columns)
 
 
 def read_barcodes(location: str) -> Iterator[pl.DataFrame]:
@@ -113,8 +119,8 @@ def _cleaned(batch: pl.DataFrame, wanted: set[str]) -> pl.DataFrame:
     if "sequence" not in wanted:
         return batch
     sequence = batch["sequence"]
-    if sequence.str.contains("[^A-Z]").any():
-        sequence = sequence.str.replace_all(r"[-.\s]+", "").str.to_uppercase()
+    if len(odd := sequence.str.contains("[^A-Z]").arg_true()):
+        sequence.scatter(odd, sequence[odd].str.replace_all(r"[-.\s]+", "").str.to_uppercase())
     is_barcode = pl.col("marker").str.to_uppercase().fill_null(_BARCODE_MARKER) == _BARCODE_MARKER
     return batch.with_columns(sequence=pl.when(is_barcode).then(sequence))
 
@@ -140,7 +146,7 @@ def _tsv(header: list[str], file: IO[bytes], location: str, wanted: set[str]) ->
     while block := file.read(_BLOCK_BYTES) + _line(file, location):
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(block if block.isascii() else _as_utf8(block)),
+                pa.py_buffer(_as_utf8(block)),
                 pyarrow.csv.ReadOptions(
                     column_names=list(map(str, range(len(header)))),
                     use_threads=False,
@@ -156,7 +162,7 @@ def _tsv(header: list[str], file: IO[bytes], location: str, wanted: set[str]) ->
         except pa.ArrowInvalid as error:
             raise DataError(f"{location}, after line {line}: {error}. Download it again.") from error
         batch = pl.DataFrame(table.rename_columns(list(places)))
-        yield batch.select(map(_unquoted, places)) if b'"' in block else batch
+        yield batch.with_columns(_unquoted(name) for name in places if batch[name].str.starts_with('"').any())
         line += block.count(b"\n")
         if rows := _requoted(irregular, len(header), location):
             yield pl.DataFrame({name: [row[at] for row in rows] for name, at in places.items()})
@@ -167,14 +173,13 @@ def _tsv(header: list[str], file: IO[bytes], location: str, wanted: set[str]) ->
 def _as_utf8(block: bytes) -> bytes:
     """BOLD's files hold some lines in a Windows encoding among those in UTF-8."""
 
-    def recoded(line: bytes) -> bytes:
-        try:
-            line.decode()
-        except UnicodeDecodeError:
-            return line.decode("cp1252", errors="replace").encode()
-        return line
-
-    return b"\n".join(line if line.isascii() else recoded(line) for line in block.split(b"\n"))
+    try:
+        block.decode()
+    except UnicodeDecodeError:
+        if b"\n" in block:
+            return b"\n".join(map(_as_utf8, block.split(b"\n")))
+        return block.decode("cp1252", errors="replace").encode()
+    return block
 
 
 def _unquoted(name: str) -> pl.Expr:
