@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from traplake.vision.detections import Detections, Integers, Numbers
-from traplake.vision.overlaps import mask_overlaps
+from traplake.vision.overlaps import box_overlaps, shared_pixels
 
 Flags = NDArray[np.bool_]
 
@@ -46,7 +46,7 @@ def merge_views(views: Detections, tiles: Integers) -> Detections:
     pairs = _pairs(views, tiles)
     a, b, areas, cut = pairs.a, pairs.b, views.areas, _at_inner_edge(views, tiles)
     tile_ids = np.unique(tiles, axis=0, return_inverse=True)[1].ravel()
-    seen_from = a * len(views) + tile_ids[b]
+    seen_from = np.unique(a * len(views) + tile_ids[b], return_inverse=True)[1]
     iou = pairs.shared / (pairs.a_seen + pairs.b_seen - pairs.shared)
     # Two views of a tiny animal can differ by half its pixels, and are still each other's closest.
     closest = _is_largest(iou, seen_from) & (tile_ids[a] != tile_ids[b]) & (iou >= _LOOSE_MATCH)
@@ -55,7 +55,7 @@ def merge_views(views: Detections, tiles: Integers) -> Detections:
     credible = views.scores[b] >= _CREDIBLE * views.scores[a]
 
     # A tile's edge may cut one animal into parts, none of which matches it by IoU.
-    unmatched = ~np.isin(seen_from, seen_from[same])
+    unmatched = np.bincount(seen_from, same)[seen_from] == 0
     part = cut[a] & b_goes_on & unmatched & (pairs.shared >= _MATCH * pairs.a_seen)
 
     kept = np.ones(len(views), bool)
@@ -71,8 +71,10 @@ def merge_views(views: Detections, tiles: Integers) -> Detections:
 
 
 def _pairs(views: Detections, tiles: Integers) -> _Pairs:
-    a, b, shared = mask_overlaps(views, views)
-    once = np.flatnonzero(a < b)
+    a, b, _ = box_overlaps(*[views.bounds.astype(float)] * 2)
+    a, b = a[a < b], b[a < b]
+    shared = shared_pixels(views, views, a, b)
+    once = np.flatnonzero(shared)
     once = once[np.argsort(a[once], kind="stable")]
     a, b, shared = np.r_[a[once], b[once]], np.r_[b[once], a[once]], np.tile(shared[once], 2)
     seen = _pixels_within(views, a, tiles[b])
@@ -85,10 +87,9 @@ def _mirrored(values: NDArray) -> NDArray:
 
 
 def _is_largest(values: Numbers, groups: Integers) -> Flags:
-    names, group = np.unique(groups, return_inverse=True)
-    largest = np.zeros(len(names))
-    np.maximum.at(largest, group, values)
-    return values == largest[group]
+    largest = np.zeros(len(values))
+    np.maximum.at(largest, groups, values)
+    return values == largest[groups]
 
 
 def _pixels_within(views: Detections, chosen: Integers, frames: Integers) -> Integers:

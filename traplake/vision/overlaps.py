@@ -23,6 +23,12 @@ def box_overlaps(ones: Numbers, others: Numbers) -> tuple[Integers, Integers, Nu
 def mask_overlaps(ones: Detections, others: Detections) -> tuple[Integers, Integers, Numbers]:
     """The pairs of masks that overlap, as positions in each set, and the pixels that each pair shares."""
     one, other, _ = box_overlaps(ones.bounds.astype(float), others.bounds.astype(float))
+    shared = shared_pixels(ones, others, one, other)
+    return one[shared > 0], other[shared > 0], shared[shared > 0]
+
+
+def shared_pixels(ones: Detections, others: Detections, one: Integers, other: Integers) -> Numbers:
+    """The pixels that each of these pairs of positions shares."""
     width, height = np.maximum(ones.size, others.size).tolist()
     # With the other masks laid end to end, one search finds how many of their pixels come before any place.
     x, top, bottom = others.runs.astype(np.int64).T
@@ -42,4 +48,4 @@ def mask_overlaps(ones: Detections, others: Detections) -> tuple[Integers, Integ
         shared[pairs] = np.add.reduceat(
             covered(column + bottom) - covered(column + top), np.cumsum(counts) - counts
         )
-    return one[shared > 0], other[shared > 0], shared[shared > 0]
+    return shared
