@@ -23,7 +23,7 @@ _EDGE_PX = 2
 _CREDIBLE = 0.3
 """A view replaces or extends another only with this share of its score: there is no floor to stop junk."""
 _LEAST_SEAM_PX = 16
-_PAIRS_AT_ONCE = 5000
+_PAIRS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import shapely
 
 from traplake.vision.detections import Detections, Integers, Numbers, spans
 
-_RUNS_AT_ONCE = 2_000_000
+_RUNS_AT_ONCE = 2**14
+"""Small enough for the working arrays to stay in the cache."""
 
 
 def box_areas(boxes: Numbers) -> Numbers:
