@@ -6,6 +6,7 @@ python -m benchmarks.merge   (SAHI needs the environment of environment.yml)
 import multiprocessing
 import resource
 import time
+import timeit
 
 from benchmarks.common import print_table
 from tests.benchmark.views import animals, in_photo, tile_predictions
@@ -27,7 +28,7 @@ def sahi_merge(predictions):
         for tile, masks in predictions
         for found in objects_of(masks, tile[:2].tolist(), list(SIZE[::-1]))
     ]
-    return lambda: GreedyNMMPostprocess(0.5, "IOS", class_agnostic=True)(objects)
+    return lambda: GreedyNMMPostprocess(0.5, "IOS", class_agnostic=True)(list(objects))
 
 
 def measure(method: str) -> list[object]:
@@ -36,9 +37,8 @@ def measure(method: str) -> list[object]:
     views, tiles = in_photo(predictions, SIZE)
     ours = {"standard": lambda: merge_views(views, tiles), "paper": lambda: merge_as_paper(views)}
     merge = ours.get(method) or sahi_merge(predictions)
-    start = time.process_time()
     merged = merge()
-    seconds = time.process_time() - start
+    seconds = min(timeit.repeat(merge, timer=time.process_time, repeat=2, number=1))
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     ap50 = scores.summary([scores.match(truth, merged)])["ap50"] if method in ours else ""
     return [method, len(views), seconds, peak_gb, len(merged), ap50]

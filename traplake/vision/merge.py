@@ -73,7 +73,8 @@ def merge_views(views: Detections, tiles: Integers) -> Detections:
 def _pairs(views: Detections, tiles: Integers) -> _Pairs:
     a, b, _ = box_overlaps(*[views.bounds.astype(float)] * 2)
     a, b = a[a < b], b[a < b]
-    shared = shared_pixels(views, views, a, b)
+    # `a` comes in order, and the side that is searched is faster so.
+    shared = shared_pixels(views, views, b, a)
     once = np.flatnonzero(shared)
     once = once[np.argsort(a[once], kind="stable")]
     a, b, shared = np.r_[a[once], b[once]], np.r_[b[once], a[once]], np.tile(shared[once], 2)
