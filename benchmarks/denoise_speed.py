@@ -3,9 +3,12 @@
 python -m benchmarks.denoise_speed [peer] [deep]     both by default
 """
 
+import compileall
 import shutil
 import sys
+from pathlib import Path
 
+import traplake
 from benchmarks.common import TRAPLAKE, print_table, timed, work_folder
 from benchmarks.denoise_peers import PAIRS, pairs_in, simulate, vsearch_chain
 from traplake.simulate.reads import PRIMERS
@@ -17,6 +20,8 @@ def main(parts: list[str]) -> None:
     folder = work_folder("denoise-speed")
     simulate(folder, LIBRARIES, seed=1)
     pairs = LIBRARIES * PAIRS
+    # pip does this when it installs; a checkout would otherwise compile its Python on every start.
+    compileall.compile_dir(Path(traplake.__file__).parent, quiet=1)
 
     def denoise(reads: str, repeats: int):
         options = ["--primers", ",".join(PRIMERS), "--out", folder / "traplake"]
@@ -32,6 +37,12 @@ def main(parts: list[str]) -> None:
             )
         )
     if "deep" in parts:
+        (folder / "many").mkdir(exist_ok=True)
+        for copy in range(10):
+            for path in (folder / "reads").iterdir():
+                (folder / "many" / f"C{copy}{path.name}").hardlink_to(path)
+        timings.append(("traplake denoise, ten times the libraries", 10 * pairs, denoise("many", 1)))
+        shutil.rmtree(folder / "many")
         # The hardest case for memory and for using the cores: everything in one library.
         (folder / "deep").mkdir(exist_ok=True)
         for mate in (1, 2):

@@ -4,13 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from traplake.dna.bits import DOUBT, bytes_below, count_ones, first_bits, inline, lowest_one
+from traplake.dna.bits import DOUBT, bytes_below, count_ones, inline, lowest_one
 from traplake.dna.centres import COUNT, FIRM, FURTHER_RATE, LENGTH, differing, reach_of, sift
 
 _INDEL_RATE = 0.002
 _UNSEEN_PARENT_RATE = 5e-4
 _SLIPS = 2
 """Sure mismatches that a chimera may have with its parents."""
+
+
+@inline
+def _next_within(distances: Any, row: int, centre: int, count: int, most: int) -> int:
+    """The first centre from this one on that was sifted at `most` mismatches; `count` or more if none."""
+    while centre < count:
+        near = bytes_below(distances[row], centre, most + 1)
+        centre += lowest_one(near)
+        if near:
+            break
+    return centre
 
 
 @inline
@@ -42,13 +53,12 @@ def _first_reaching(
     distances: Any,
 ) -> tuple[int, int]:
     """The most abundant sifted centre that the query follows for `need` bases, and how far it does."""
-    for block in range(0, count, 64):
-        near = bytes_below(distances[2], block, slips + 1) & first_bits(count - block)
-        while near:
-            centre, near = block + lowest_one(near), near & (near - 1)
-            reach = reach_of(centres, facts, centre, query, length, side, slips)
-            if reach >= need:
-                return centre, reach
+    centre = _next_within(distances, np.int64(2), np.int64(0), count, slips)
+    while centre < count:
+        reach = reach_of(centres, facts, centre, query, length, side, slips)
+        if reach >= need:
+            return centre, reach
+        centre = _next_within(distances, np.int64(2), centre + 1, count, slips)
     return -1, 0
 
 
@@ -63,9 +73,10 @@ def pieced_together(
     """
     parent, expected = -1, 0.0
     for side in range(2):
-        for major in range(count):
-            if distances[side, major] > _SLIPS and length >= 128:
-                continue
+        # One parent gives half of the query at least, and so all of the word that was sifted.
+        most = _SLIPS if length >= 128 else 64
+        major = _next_within(distances, side, np.int64(0), count, most)
+        while major < count:
             for slips in range(min(_SLIPS + 1, nearest)):
                 reach = reach_of(centres, facts, major, query, length, side, slips)
                 if not slips and _is_one_sided(centres, facts, major, query, length, side, reach):
@@ -98,4 +109,5 @@ def pieced_together(
                     if copies > expected:
                         parent, expected = -1, copies
                     break
+            major = _next_within(distances, side, major + 1, count, most)
     return parent, expected

@@ -92,6 +92,9 @@ def _polished(blocks: Iterator[Amplicons]) -> tuple[Amplicons, np.ndarray]:
         changes += verdicts.changes
         parts.append(_distinct([batch]))
         bases += _composition(parts[-1])
+        # Joining them whenever they have doubled keeps both the memory and the work small.
+        if sum(map(len, parts[1:])) > max(len(parts[0]), _BATCH):
+            parts = [_distinct(parts)]
     # A thousand imagined bases of each kind keep a small library's rates near the first guess.
     rates = (changes + 1000 * _FIRST_RATE) / (bases[:, None] + 1000)
     return parts[0] if len(parts) == 1 else _distinct(parts), rates.clip(_LEAST_RATE, _HIGHEST_RATE)
@@ -101,7 +104,8 @@ def _distinct(parts: Sequence[Amplicons]) -> Amplicons:
     tally = Tally(size := sum(map(len, parts)), size // 2, max(map(words_of, parts), default=1))
     for part in parts:
         tally.add(part)
-    return tally.result()
+    found = tally.result()
+    return Amplicons(found.planes.copy(), found.lengths, found.counts)
 
 
 def _composition(amplicons: Amplicons) -> np.ndarray:

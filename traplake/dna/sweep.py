@@ -74,6 +74,8 @@ def _nearest(
                     )
                     kind += 2 * (query[0, HIGH, word] >> at & 1) + (query[0, LOW, word] >> at & 1)
                 sure, doubtful = sure + count_ones(certain), doubtful + count_ones(differ & ~certain)
+                if sure > fewest + 2:
+                    break
             if sure > min(_FARTHEST, fewest + 2):
                 continue
             copies = facts[centre, COUNT] * (rates[kind] * FURTHER_RATE ** (sure - 1) if sure else 1.0)
