@@ -8,7 +8,8 @@ import sys
 from benchmarks.common import print_table
 from benchmarks.leaderboard import sticky_study
 from tests.benchmark.views import animals, in_photo, tile_predictions
-from traplake.lake.run import open_run
+from traplake.lake.run import Run
+from traplake.lake.store import Lake
 from traplake.models.benchmark.contestants import Contestant
 from traplake.models.sliced import PAPER_FLOOR, tile_views
 from traplake.sources.photos import read_photo
@@ -44,8 +45,8 @@ def column(by_photo):
 
 
 if __name__ == "__main__":
-    with open_run(study := Study.load(sticky_study())) as run:
-        photos = [photo for photo in annotated_photos(run) if photo.split == "val"]
+    study = Study.load(sticky_study())
+    photos = [photo for photo in annotated_photos(Run(study, Lake(study.lake))) if photo.split == "val"]
     perfect = [in_photo(tile_predictions(photo.animals), photo.animals.size) for photo in photos]
     columns = {
         "True masks": column([variants(p.animals, *v, v) for p, v in zip(photos, perfect, strict=True)])

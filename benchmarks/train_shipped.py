@@ -16,9 +16,10 @@ import torch
 
 from benchmarks import train_data
 from benchmarks.common import data_folder, work_folder
+from benchmarks.sam import WEIGHTS
 from traplake.lake import files
 from traplake.models.box_masks import SHEET_SIDE, masks_for_boxes
-from traplake.models.paper_models import load_sam
+from traplake.models.sam import Sam
 from traplake.models.training_trial import counting_threshold
 from traplake.models.traynet.detector import SHIPPED, TrayNet
 from traplake.models.traynet.fitting import Schedule, fit
@@ -71,7 +72,7 @@ def cards(share: float, bleach: float = 0) -> Source:
 def outlined_phone_cards() -> list[Tray]:
     masks = work_folder("traynet") / "phone_masks.json"
     if not masks.exists():
-        sam = load_sam(None, side=SHEET_SIDE)
+        sam = Sam(WEIGHTS, SHEET_SIDE, bfloat16=True)
         photos = train_data.read_set(data_folder() / "sticky-boxes" / "instances.json")
         write_coco(
             masks, ((name, masks_for_boxes(card.pixels, card.animals.boxes, sam)) for name, card in photos)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from traplake.models.traynet.geometry import BOX, CONFIDENCE, POINT, Proposals, box_iou, long_sides
-from traplake.vision.detections import Detections, Integers, Numbers
+from traplake.vision.detections import Detections
 from traplake.vision.overlaps import box_overlaps, mask_overlaps
 
 _SAME_BOX_IOU = 0.55
@@ -35,7 +35,7 @@ def unexplained(proposals: Proposals, masks: Detections) -> Proposals:
     return np.delete(proposals, proposal[explained], axis=0)
 
 
-def _survivors(one: Integers, other: Integers, losses: NDArray, allowances: Numbers) -> NDArray[np.bool_]:
+def _survivors(one: NDArray, other: NDArray, losses: NDArray, allowances: NDArray) -> NDArray[np.bool_]:
     """In order, each survivor takes its loss from the later ones' allowances. An overdrawn one is out."""
     pairs = np.flatnonzero((one < other) & (losses > 0))
     pairs, left = pairs[np.argsort(one[pairs], kind="stable")], allowances.tolist()

@@ -54,6 +54,12 @@ FORMS = {
     "quoted.tsv": tsv(V5.with_columns(notes=pl.lit('two\nlines,\ta "tab"'))),
     "stray quote.tsv": tsv(V5.with_columns(notes=pl.lit('"5 m')), quote_style="never"),
     "windows.txt": tsv(V5.with_columns(site=pl.lit("Åsa")), line_terminator="\r\n").decode().encode("cp1252"),
+    "joined.tsv": tsv(V5[:1])
+    + b"\t" * (V5.width - 1)
+    + b"\n"
+    + tsv(V5[1:])
+    + b"Total"
+    + b"\t" * (V5.width - 1),
     "v5.jsonl": V5.write_ndjson().encode(),
     "v4.tsv.gz": gzip.compress(tsv(V5.rename(V4_NAMES))),
     "package.tar.gz": as_package(tsv(V5.rename({"nuc": "nucraw"}), null_value="None")),

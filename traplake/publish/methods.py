@@ -60,7 +60,10 @@ def joined(items: Sequence[str]) -> str:
 
 
 def describe_inputs(lake: Lake) -> str:
-    query = "SELECT name, value, digest FROM provenance WHERE section = 'inputs' ORDER BY name, value"
+    query = """
+    SELECT name, value, digest FROM provenance WHERE section = 'inputs'
+    UNION SELECT 'downloaded from', source, NULL FROM downloads ORDER BY ALL
+    """
     return "; ".join(
         f"{name}: {value}" + (f" (SHA-256 {digest[:12]})" if digest else "")
         for name, value, digest in lake.sql(query).fetchall()

@@ -12,12 +12,11 @@ import polars as pl
 from traplake.lake.tables.publish import PROVENANCE
 from traplake.study import Study
 
-_SECTIONS = {"inputs", "samples", "dna", "taxonomy", "vision", "classifier", "abundance"}
-_SINGLE_FILES = ("samples", "reference", "spike_ins", "read_table", "read_taxa", "counts", "sorted")
+_SECTIONS = {"samples", "dna", "taxonomy", "vision", "classifier", "abundance"}
 
 
 def single_files(study: Study) -> list[str]:
-    return [uri for name in _SINGLE_FILES if (uri := getattr(study.inputs, name))]
+    return [uri for _, uri in study.inputs if uri and isinstance(uri, str)]
 
 
 def recorded_settings(study: Study) -> dict[str, dict[str, Any]]:
@@ -25,6 +24,7 @@ def recorded_settings(study: Study) -> dict[str, dict[str, Any]]:
     return {
         "software": {"traplake": version("traplake")},
         **study.settings.model_dump(mode="json", include=_SECTIONS),
+        "inputs": study.inputs.model_dump(mode="json"),
     }
 
 

@@ -107,14 +107,14 @@ def cut_out(pixels: Pixels, specimens: Detections) -> Iterable[Sprite]:
 
 def _pose(rng: np.random.Generator, cutouts: Sequence[Sprite], area_px: float) -> Sprite:
     """One of the cut-outs, turned, scaled to an area and darkened: sorted specimens are bleached by lysis."""
-    cutout = cutouts[rng.integers(len(cutouts))]
+    cutout = cutouts[int(rng.integers(len(cutouts)))]
     side = math.ceil(math.hypot(*cutout.mask.shape))
     centre = np.array(cutout.mask.shape[::-1]) / 2
     turn = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(0, 360), 1)
     turn[:, 2] += side / 2 - centre
     rgba = cv2.warpAffine(cutout.rgba, turn, (side, side))
     mask = cv2.warpAffine(cutout.mask.astype(np.float32), turn, (side, side))
-    x, y, width, height = cv2.boundingRect(np.uint8(mask > 0))
+    x, y, width, height = cv2.boundingRect((mask > 0).astype(np.uint8))
     scale = math.sqrt(area_px / cutout.mask.sum())
     size = (max(3, round(width * scale)), max(3, round(height * scale)))
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from traplake.simulate.trays_sprites import Sprite
 from traplake.vision.detections import Detections
@@ -86,7 +86,7 @@ class Scene:
         corners = [(x, y) for x, y, _ in self.animals]
         return Detections.from_crops((self.width, self.height), corners, [mask for *_, mask in self.animals])
 
-    def photograph(self, light: Sequence[float], unevenness: float, blur: float, noise: float) -> NDArray:
+    def photograph(self, light: ArrayLike, unevenness: float, blur: float, noise: float) -> NDArray:
         """RGB pixels under a light of this colour, through a lens and a sensor."""
         rng, size = self.rng, (self.width, self.height)
         shade = 255 * np.array(light) * (1 - unevenness * rng.random((4, 5, 1)))

@@ -78,8 +78,10 @@ class _Sketch:
                 cv2.polylines(canvas, [corners], False, colour, max(1, round(line * unit_px * zoom)))
             else:
                 cv2.fillPoly(canvas, [corners], colour)
-        covered = cv2.resize(np.float32(canvas[..., 3] > 0), (width, height), interpolation=cv2.INTER_AREA)
-        rgba = cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA)
+        covered = cv2.resize(
+            (canvas[..., 3] > 0).astype(np.float32), (width, height), interpolation=cv2.INTER_AREA
+        )
+        rgba = np.asarray(cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
         grain = rng.uniform(0.6, 1.25, (rng.integers(3, 14), rng.integers(3, 14))).astype(np.float32)
         mottled = rgba[..., :3] * cv2.resize(grain, (width, height))[..., None]
         rgba[..., :3] = np.minimum(mottled, rgba[..., 3:])
@@ -88,7 +90,7 @@ class _Sketch:
 
 def main_part(covered: NDArray) -> NDArray[np.bool_]:
     """The largest piece of what is mostly covered. Legs thinner than a pixel are not outlined."""
-    solid = np.uint8(covered >= 0.45 * covered.max())
+    solid = (covered >= 0.45 * covered.max()).astype(np.uint8)
     _, pieces, measures, _ = cv2.connectedComponentsWithStats(solid)
     return pieces == 1 + measures[1:, cv2.CC_STAT_AREA].argmax()
 
@@ -128,8 +130,8 @@ def draw_animal(rng: np.random.Generator, order: str, length_px: float) -> Sprit
     if plan.head:
         head = min(girth, 0.3) * rng.uniform(0.6, 0.9)
         sketch.oval(0.33, 0.5, head, colour * 0.7)
-        for side in (0.3j, -0.3j):
-            sketch.oval(0.39 + side * head, 0.48 + side * head, head * 0.4, colour * 0.3)
+        for eye in (0.3j, -0.3j):
+            sketch.oval(0.39 + eye * head, 0.48 + eye * head, head * 0.4, colour * 0.3)
     return sketch.render(rng, length_px)
 
 

@@ -24,7 +24,7 @@ from traplake.lake import files
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _STREAMED = (".tsv", ".jsonl", ".csv", ".fasta", ".fas", ".fa", ".fna")
 # zipfile raises the last three for encrypted members, unknown methods and garbled names.
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     *(
         OSError,
         EOFError,

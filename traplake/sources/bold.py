@@ -115,7 +115,12 @@ def _cleaned(batch: pl.DataFrame, wanted: set[str]) -> pl.DataFrame:
             text = text.str.strip_chars('-"')
         return pl.when(~text.is_in(tabular.MISSING)).then(text)
 
-    batch = batch.with_columns(map(cell, wanted))
+    batch = batch.with_columns(map(cell, wanted)).filter(pl.any_horizontal(pl.all().is_not_null()))
+    if "process_id" in wanted:
+        # A spreadsheet's total is no specimen, and nor is the header of a file that was appended.
+        words = batch["process_id"].filter(~batch["process_id"].str.contains(r"\d")).unique().drop_nulls()
+        if labels := [word for word in words if tabular.is_total(word) or tabular.fold(word) == "processid"]:
+            batch = batch.filter(~pl.col("process_id").is_in(labels).fill_null(False))
     if "sequence" not in wanted:
         return batch
     sequence = batch["sequence"]

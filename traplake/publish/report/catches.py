@@ -19,9 +19,10 @@ SELECT * FROM
 _SAMPLES = """
 SELECT sample_code AS code, site, latitude, longitude, s.trap_days AS days, state.status, state.detail,
     coalesce(placed_on + ((collected_on - placed_on) // 2)::INT, collected_on, placed_on)::VARCHAR AS day,
-    round(state.total, 2) AS total
+    round(coalesce(state.total, counts.count), 2) AS total
 FROM (SELECT sample_code, site, latitude, longitude, trap_days, placed_on, collected_on FROM samples) s
 JOIN sample_status state USING (sample_code)
+LEFT JOIN (SELECT sample_code, count FROM image_counts WHERE taxon IS NULL) counts USING (sample_code)
 ORDER BY site, day, code
 """
 # Each sample keeps the study's commonest taxa and its own; the page works out the rest from the total.

@@ -43,7 +43,7 @@ def _missing(lake: Lake) -> Iterator[Caution]:
     for status, codes, detail, wordings in lake.sql(_MISSING).fetchall():
         named = ", ".join(codes[:_NAMED_SAMPLES])
         more = f" and {len(codes) - _NAMED_SAMPLES:,} more" if len(codes) > _NAMED_SAMPLES else ""
-        reason = f"{codes[0]}: {detail}" if wordings > 1 else detail or ""
+        reason = f"For {codes[0]}, the reason is: {detail}" if wordings > 1 else detail or ""
         lack = "shares but no numbers" if status == "no_count" else "no estimate"
         yield Caution(
             f"{counted(len(codes), 'sample')} with {lack} ({status.replace('_', ' ')})",

@@ -4,14 +4,18 @@ const COLOURS = ["#3d5a98", "#8fc4e3", "#3f9e8f", "#24704a", "#a3a648", "#e3c96f
 const OTHERS = "#cfd3cd";
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
+const { samples, ranks } = CHARTS.catches;
+// In a study without reads the counts are shown undivided.
+const divided = ranks.order.taxa.length > 0;
+const isCounted = (sample) => sample.total != null && sample.status === (divided ? "ok" : "no_reads");
+
 // A group's value is the sum of its samples' amounts over the sum of their weights.
 const MEASURES = {
-  "Individuals per trap-day": { has: (s) => s.status === "ok" && s.days > 0, amount: (s) => s.total, weight: (s) => s.days },
-  "Individuals per sample": { has: (s) => s.status === "ok", amount: (s) => s.total, weight: () => 1 },
+  "Individuals per trap-day": { has: (s) => isCounted(s) && s.days > 0, amount: (s) => s.total, weight: (s) => s.days },
+  "Individuals per sample": { has: isCounted, amount: (s) => s.total, weight: () => 1 },
   "Share of individuals": { has: (s) => ["ok", "no_count"].includes(s.status) && cellsOf(s).length > 0, amount: () => 1, weight: () => 1, format: percent },
 };
 
-const { samples, ranks } = CHARTS.catches;
 const view = { rank: CHARTS.catches.rank, measure: null, site: "", search: "", page: 0, only: null, sample: null };
 samples.forEach((sample, position) => (sample.position = position));
 
@@ -21,7 +25,7 @@ const colourOf = (place) => COLOURS[place] ?? OTHERS;
 
 function allSeries() {
   const names = ranks[view.rank].taxa.slice(0, COLOURS.length);
-  return [...names.map((name, place) => ({ name, colour: COLOURS[place] })), { name: "Others", colour: OTHERS }];
+  return [...names.map((name, place) => ({ name, colour: COLOURS[place] })), divided ? { name: "Others", colour: OTHERS } : { name: "All animals", colour: COLOURS[0] }];
 }
 
 function grouped(items, keyOf) {
@@ -58,7 +62,7 @@ function showLegend() {
     button.onclick = () => update({ only: view.only === at ? null : at });
     return button;
   });
-  byId("legend").replaceChildren(...buttons);
+  byId("legend").replaceChildren(...buttons.slice(0, ranks[view.rank].taxa.length));
 }
 
 function showSamples(chosen) {
@@ -79,8 +83,8 @@ function showSamples(chosen) {
 }
 
 function showSample(sample) {
-  byId("sample").closest(".card").hidden = !sample;
-  if (!sample) return;
+  byId("sample").closest(".card").hidden = !sample || !divided;
+  if (!sample || !divided) return;
   const counted = sample.status === "ok";
   const rows = cellsOf(sample).slice(0, CHARTS.catches.listed).map(([place, share, lower, upper]) => ({
     name: ranks[view.rank].taxa[place],
@@ -147,6 +151,7 @@ if (byId("catches")) {
   const usable = Object.keys(MEASURES).filter((name) => samples.some(MEASURES[name].has));
   view.measure = usable[0] ?? "Share of individuals";
   offer("measure", usable);
+  byId("rank").parentNode.hidden = !divided;
   offer("rank", [...new Set([view.rank, ...Object.keys(ranks)])], { only: null });
   offer("site", [...grouped(samples, siteOf).keys()], { page: 0 });
   byId("search").oninput = (event) => update({ search: event.target.value, page: 0 });

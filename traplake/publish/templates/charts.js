@@ -81,14 +81,15 @@ function rowBars(host, rows, name) {
   draw(host, rows.length * step + 2, name, marks);
 }
 
-// Points are [name, x, y, lower, upper]. Both axes are log(1 + count), so that zeros show.
+// Points are [name, x, y, lower, upper]. Counts that differ widely are shown as log(1 + count), which keeps zeros.
 function againstTruth(host, points, xName, yName) {
   const height = 330, left = 54, floor = height - 38;
-  const most = Math.max(10, largest(points.flatMap((point) => point.slice(1, 3)))) * 1.3;
-  const along = (value) => Math.log1p(Math.min(value, most)) / Math.log1p(most);
+  const most = Math.max(10, largest(points.flatMap((point) => point.slice(1, 3)))) * 1.15;
+  const wide = most > 30 * smallest(points.map((point) => point[1])), scale = wide ? Math.log1p : Number;
+  const along = (value) => scale(Math.min(value, most)) / scale(most);
   const x = (value) => left + 6 + (host.clientWidth - left - 18) * along(value);
   const y = (value) => floor - 6 - (floor - 14) * along(value);
-  const steps = [0, 1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 1e5, 1e6].filter((value) => value <= most);
+  const steps = wide ? [0, 1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 1e5, 1e6].filter((value) => value <= most) : ticks(0, most, 6);
   const axes = steps.flatMap((value) => [
     line("grid", x(value), 8, x(value), floor), label(x(value), floor + 14, number(value)),
     line("grid", left, y(value), x(most), y(value)), label(left - 4, y(value) + 4, number(value), "end"),

@@ -50,7 +50,7 @@ def paper_figures(
                 0.1,
             ),
         ]
-    schema = {**dict(list(PAPER_FIGURES.schema.items())[:4]), "allowed": pl.Float64}
+    schema = [*list(PAPER_FIGURES.schema.items())[:4], ("allowed", pl.Float64())]
     matches = (pl.col("found") - pl.col("published")).abs() <= pl.col("allowed")
     return PAPER_FIGURES.conform(pl.DataFrame(rows, schema, orient="row").with_columns(matches=matches))
 

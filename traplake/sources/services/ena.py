@@ -101,7 +101,7 @@ def library_names(runs: Sequence[EnaRun]) -> dict[EnaRun, str]:
     by_code = defaultdict(list)
     for run in sorted(set(runs), key=lambda run: run.accession):
         by_code[run.sample_code.casefold()].append(run)
-    names = {}
+    names: dict[EnaRun, str] = {}
     for own in by_code.values():
         if len(samples := {run.sample for run in own if run.replicate is None}) > 1:
             raise DataError(
