@@ -69,7 +69,7 @@ def field_ids(run: Run) -> pl.DataFrame:
             f"sample of the sheet, and count for no sample: {listed(strangers)}."
         )
         run.problems.append(Problem("note", message))
-    spellings: list[dict[str, object]] = [
+    spellings = [
         {"field_id": name, "sample_code": code} for name, code in matches.items() if code not in (None, name)
     ]
     return FIELD_ID_SPELLINGS.from_rows(spellings)

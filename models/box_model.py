@@ -48,5 +48,10 @@ class BoxModel:
         return masks if found.scores is None else masks.with_scores(found.scores[kept])
 
 
+def dropped_by(predictor: object) -> Counter[str]:
+    """A predictor's running count of what it left out, by reason. Only box models leave anything out."""
+    return predictor.dropped if isinstance(predictor, BoxModel) else Counter()
+
+
 def in_words(dropped: Counter[str]) -> str:
     return ", ".join(f"{reason}: {count}" for reason, count in sorted((+dropped).items()))

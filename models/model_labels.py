@@ -45,7 +45,7 @@ def with_model_labels(run: Run, photos: Sequence[AnnotatedPhoto]) -> list[Annota
 
 def write_labels(run: Run, photos: Sequence[AnnotatedPhoto]) -> Path:
     """The photos' animals as COCO, for other tools. Each says whether its mask is model-labelled."""
-    images, annotations = [], []
+    images, annotations = [], list[object]()
     for image_id, photo in enumerate(photos, 1):
         animals, (width, height) = photo.animals, photo.animals.size
         images.append(

@@ -9,7 +9,7 @@ from traplake.models.pretrained import DEVICE, load_network, load_part
 from traplake.vision.detections import Detections, Numbers, Pixels
 
 NATIVE_SIDE = 1024
-_MEAN, _STD = np.float32([123.675, 116.28, 103.53]), np.float32([58.395, 57.12, 57.375])
+_MEAN, _STD = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
 _SETTING = "[benchmark.sam] weights"
 # The decoder copies the tile's features for each box; on a CPU a few at a time stay in cache.
 _BOXES_AT_ONCE = 64 if DEVICE == "cuda" else 2

@@ -1,14 +1,13 @@
 """A tile predictor run over a whole photo, under one of the two protocols."""
 
 import sys
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from traplake.models.box_model import in_words
+from traplake.models.box_model import dropped_by, in_words
 from traplake.models.tile_model import TilePredictor
 from traplake.vision.detections import Detections, Integers, Pixels
 from traplake.vision.tiles import PAPER_OVERLAP, PAPER_SIZE, tile_grid
@@ -66,7 +65,7 @@ class _Reporting(Sliced):
     """Outside the benchmark there is no table for what a box model drops, so it is said."""
 
     def __call__(self, pixels: Pixels) -> Detections:
-        found, dropped = super().__call__(pixels), getattr(self.predictor, "dropped", Counter())
+        found, dropped = super().__call__(pixels), dropped_by(self.predictor)
         if dropped.total():
             print(f"warning: left out of this photo: {in_words(dropped)}.", file=sys.stderr)
         dropped.clear()

@@ -160,6 +160,7 @@ class _Progress:
 
     def __init__(self, file: Path) -> None:
         self._file = file
+        self.run_id: str | None
         self.run_id, earlier = json.loads(file.read_bytes()) if file.exists() else (None, 0.0)
         self._zero = time.process_time() - earlier
 

@@ -28,9 +28,9 @@ ORIGIN_FILE = ".origin"
 class Settings(Section):
     """A traplake study. Settings that are commented out show their defaults."""
 
-    format_version: int = Field(FORMAT_VERSION, description="The version of this folder's layout.")
-    lake: str = Field(DEFAULT_LAKE, description="Where tables are kept: a folder or a URL.")
-    cluster: str | None = Field(None, description="A Dask scheduler's address, for per-file work.")
+    format_version: int = Field(default=FORMAT_VERSION, description="The version of this folder's layout.")
+    lake: str = Field(default=DEFAULT_LAKE, description="Where tables are kept: a folder or a URL.")
+    cluster: str | None = Field(default=None, description="A Dask scheduler's address, for per-file work.")
     inputs: Inputs = Inputs()
     samples: SampleSettings = SampleSettings()
     downloads: DownloadSettings = DownloadSettings()

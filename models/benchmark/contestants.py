@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from traplake.models import detector, paper_models
+from traplake.models.box_model import dropped_by
 from traplake.models.sliced import PAPER_FLOOR, Sliced, SlicedAsPaper
 from traplake.study import Study
 from traplake.vision.detections import Detections, Pixels
@@ -105,7 +106,7 @@ class Contestant:
             return Loaded(loaded, loaded.threshold)
         predictor = paper_models.load_predictor(self.name, self.study)
         threshold = paper_models.threshold_of(self.name, self.study)
-        return Loaded(predictor, threshold, getattr(predictor, "dropped", Counter()))
+        return Loaded(predictor, threshold, dropped_by(predictor))
 
     def detect(self, pixels: Pixels, file_name: str, tile_size: int | None) -> Detections:
         predict, overlap = self.model.predict, self.study.settings.benchmark.overlap

@@ -27,7 +27,7 @@ def measure(run: Run, name: str, protocol: str, sweep: bool = False) -> list[Row
     contestant = Contestant(run.study, name, protocol)
     splits = scored_splits(annotated_photos(run), contestant)
     sizes = run.settings.benchmark.sweep if sweep and "val" in splits and not contestant.is_results else []
-    wanted = dict.fromkeys(sizes, splits["val"])
+    wanted: dict[int | None, list[AnnotatedPhoto]] = dict.fromkeys(sizes, splits["val"])
     wanted[contestant.usual_tile_size] = list(
         {p.image_id: p for part in splits.values() for p in part}.values()
     )

@@ -5,6 +5,7 @@ It is solved in closed form from sums over crops, so leaving samples out costs o
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import linalg
@@ -69,7 +70,7 @@ def fit_heads(
     for fold in folds:
         rows = likeness(points[fold], landmarks) * root[fold]
         sums.append((rows.T @ rows, rows.T @ (targets[fold] * root[fold])))
-    gram, moments = (sum(parts) for parts in zip(*sums, strict=True))
+    gram, moments = (reduce(np.add, parts) for parts in zip(*sums, strict=True))
     gram += _RIDGE * likeness(landmarks, landmarks) + 1e-5 * np.eye(len(landmarks))
 
     def solve(gram: np.ndarray, moments: np.ndarray) -> Head:

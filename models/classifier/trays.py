@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -43,7 +44,7 @@ def describe_photos(run: Run) -> dict[str, list[Photo]]:
     found = found.sort("image_id", "detection_id")
     ids, boxes = found["detection_id"].to_numpy(), found.select(BOX_COLUMNS).to_numpy()
     spans = found.with_row_index().group_by("image_id").agg(start=pl.col("index").min(), count=pl.len())
-    rows = {
+    rows: dict[str, dict[str, Any]] = {
         row["image_id"]: row | {"span": slice(row["start"], row["start"] + row["count"])}
         for row in images.with_columns(scale=scale).join(spans, "image_id").sort("image_id").to_dicts()
     }

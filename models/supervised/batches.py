@@ -27,7 +27,8 @@ def network_input(pixels: Pixels, view: Input) -> Tensor:
     size = max(1, int(width * zoom + 0.5)), max(1, int(height * zoom + 0.5))
     resized = np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR), np.float32)
     ordered = resized[..., ::-1] if view.channels == "BGR" else resized
-    return torch.from_numpy((ordered - np.float32(view.mean)) / np.float32(view.std)).permute(2, 0, 1)
+    mean, std = np.array([view.mean, view.std], np.float32)
+    return torch.from_numpy((ordered - mean) / std).permute(2, 0, 1)
 
 
 def padded(planes: Sequence[Tensor], view: Input) -> list[Tensor]:
@@ -83,7 +84,7 @@ def recoloured(pixels: Pixels, brightness: float, contrast: float, saturation: f
 
     pixels = blend(pixels, 0.0, brightness)
     pixels = blend(pixels, float(pixels.mean()), contrast)
-    return blend(pixels, pixels @ np.float32([[0.299], [0.587], [0.114]]), saturation)
+    return blend(pixels, pixels @ np.array([[0.299], [0.587], [0.114]], np.float32), saturation)
 
 
 def _window(

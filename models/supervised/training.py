@@ -130,7 +130,7 @@ def _step(
 def make_optimiser(network: Network, schedule: Schedule) -> torch.optim.AdamW:
     """AdamW with the backbone at its own rate, and no decay on norms and embeddings."""
     backbone = set(network.resnet.modules())
-    groups = defaultdict(list)
+    groups: dict[tuple[float, float], list[torch.Tensor]] = defaultdict(list)
     for module in network.modules():
         factor = schedule.backbone_rate_factor if module in backbone else 1.0
         decay = 0.0 if isinstance(module, _UNDECAYED) else schedule.weight_decay

@@ -13,15 +13,14 @@ CODES = ("G1P4N6", "G2CUN6", "G1NNDB")
 
 
 def malaise_reference(data, path):
-    families = dict(
-        pl.read_csv(data / "barcodes/malaise_variants.tsv", separator="\t").select("ASV", "cluster").rows()
-    )
+    """Real variants, with the family that their cluster is named after."""
+    table = pl.read_csv(data / "barcodes/malaise_variants.tsv", separator="\t").drop_nulls("cluster")
+    families = dict(table.select("ASV", pl.col("cluster").str.extract("^[^_]+", 0)).rows())
     records = read_fasta(str(data / "barcodes/malaise_variants.fasta.gz"))
-    path.write_text(
-        fasta_text(
-            (f"{name};tax=p:Arthropoda,f:{families[name].split('_')[0]};", bases) for name, bases in records
-        )
+    named = (
+        (f"{name};tax=p:Arthropoda,f:{families[name]};", bases) for name, bases in records if name in families
     )
+    path.write_text(fasta_text(named))
     return path
 
 
@@ -30,14 +29,10 @@ def test_dishes_under_lifeplan_codes_give_abundance(build, data, tmp_path):
     (tmp_path / "photos").mkdir()
     for code, photo in zip(CODES, sorted((data / "dishes").iterdir()), strict=True):
         shutil.copy(photo, tmp_path / "photos" / f"{code}.jpg")
+    reference = malaise_reference(data, tmp_path / "reference.fasta")
     study = build(
         *("--samples", data / "lifeplan-reads/samples.csv", "--reads", data / "lifeplan-reads/reads"),
-        *(
-            "--images",
-            tmp_path / "photos",
-            "--reference",
-            malaise_reference(data, tmp_path / "reference.fasta"),
-        ),
+        *("--images", tmp_path / "photos", "--reference", reference),
     )
     totals = study.sql(
         "SELECT sample_code, sum(estimate) AS estimate, any_value(count) AS count, count(family) AS named"

@@ -13,7 +13,7 @@ def test_assets_materialized_in_dagster_show_in_sql_and_in_mlflow(study):
 
     with open_page() as page, serve_ui(study) as urls:
         page.goto(f"{urls['Dagster']}/assets/detections")
-        expect(page.get_by_text("Area of the mask.")).to_be_visible()
+        expect(page.get_by_text("Area of the mask;")).to_be_visible()
         page.goto(f"{urls['Dagster']}/locations/traplake.dagster_project.definitions/jobs/run")
         page.get_by_role("button", name="Materialize all").click()
         page.get_by_role("button", name="View").or_(

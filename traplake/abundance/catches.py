@@ -42,7 +42,7 @@ class Catches:
 
     def sums(self, values: Floats) -> Floats:
         """The sum of the entries' values in each sample."""
-        return np.bincount(self.sample, values, len(self.samples))
+        return np.asarray(np.bincount(self.sample, values, len(self.samples)), float)
 
     def shares(self, values: Floats) -> Floats:
         """Each entry's share of its sample's sum."""

@@ -30,7 +30,7 @@ def estimate(
 
     is_springtail = lineages.select((pl.col("class") == "Collembola") | (pl.col("order") == "Collembola"))
     springtail = is_springtail.to_series().fill_null(False).to_numpy()[parts.lineage]
-    springtails = np.bincount(parts.sample, parts.share * springtail)
+    springtails = np.bincount(parts.sample, parts.share * springtail).astype(float)
     totals = correct_totals(
         evidence.counts, detected, evidence.sorted.totals, springtails, correct=correct_undercount
     )

@@ -42,12 +42,15 @@ def weigh_numbers(entries: Sequence[Floats], *constants: float) -> Posterior:
     """The posterior of every entry, on all cores. The arguments are those of `_weigh`."""
     size = len(entries[0])
     out = np.empty((len(Posterior._fields), size))
+
+    def weigh_block(start: int) -> None:
+        _weigh(*entries, *constants, out, start, min(start + _BLOCK, size))  # type: ignore[call-arg, arg-type]
+
     if size <= _BLOCK:
-        _weigh(*entries, *constants, out, 0, size)
+        weigh_block(0)
     else:
         with ThreadPoolExecutor(core_count()) as pool:
-            starts = range(0, size, _BLOCK)
-            list(pool.map(lambda at: _weigh(*entries, *constants, out, at, min(at + _BLOCK, size)), starts))
+            list(pool.map(weigh_block, range(0, size, _BLOCK)))
     return Posterior(*out)
 
 

@@ -35,13 +35,12 @@ class Scope(BaseModel):
     def joined(self, other: "Scope") -> "Scope":
         both = (self, other)
         dates = [day for s in both for day in (s.first_collected_on, s.last_collected_on) if day]
-        sums, lists = (
-            ("sample_count", "site_count", "specimen_count"),
-            ("months", "positions", "families", "fingerprints"),
-        )
+        counts = ("sample_count", "site_count", "specimen_count")
+        pooled = {name: getattr(self, name) + getattr(other, name) for name in counts}
+        for name in ("months", "positions", "families", "fingerprints"):
+            pooled[name] = sorted({*getattr(self, name), *getattr(other, name)})
         return Scope(
-            **{name: getattr(self, name) + getattr(other, name) for name in sums},
-            **{name: sorted({*getattr(self, name), *getattr(other, name)}) for name in lists},
+            **pooled,
             smallest_total=min(scope.smallest_total for scope in both),
             largest_total=max(scope.largest_total for scope in both),
             first_collected_on=min(dates, default=None),
@@ -56,7 +55,7 @@ class Scope(BaseModel):
         known = catches.clusters["family"].is_in(self.families).fill_null(False).to_numpy()[catches.cluster]
         month = pl.col("collected_on").dt.month()
         season = sorted({(m + step - 1) % 12 + 1 for m in self.months for step in (-1, 0, 1)})
-        reasons = {
+        reasons: dict[str, pl.Series | pl.Expr] = {
             "most clusters unnamed or of other families": pl.Series(catches.sums(known - 0.5) < 0),
             "a much larger catch": pl.Series(totals > 2 * self.largest_total),
             "a much smaller catch": pl.Series(totals < self.smallest_total / 2),

@@ -43,7 +43,7 @@ def offsets(masks: Floats, sample: Integers, size: Floats, numbers: Floats) -> F
 def reweigh(masks: Floats, sample: Integers, size: Floats, numbers: Floats, offset: float) -> Floats:
     """The numbers, moved towards what the masks show. `offset` is the study's usual one."""
     claimed = _claim(masks, sample, size, numbers, np.full(len(masks), offset))
-    return np.where(masks.any(1)[sample], claimed, numbers)
+    return np.where(masks.sum(1)[sample] > 0, claimed, numbers)
 
 
 def mass_shares(masks: Floats, sample: Integers, size: Floats, numbers: Floats) -> Floats:

@@ -25,7 +25,7 @@ def abundance_tables(
     scan: Scan, settings: AbundanceSettings, target: Sequence[str]
 ) -> tuple[dict[Table, AnyFrame], list[Problem]]:
     """`target` names the taxa that are counted."""
-    statuses = [scan(table).collect() for table in (SAMPLES, DNA_STATUS, COUNT_STATUS)]
+    statuses = scan(SAMPLES).collect(), scan(DNA_STATUS).collect(), scan(COUNT_STATUS).collect()
     if (evidence := gather_evidence(scan, target)) is None:
         empty = {
             table: table.empty() for table in (ABUNDANCE, CALIBRATION, HELD_OUT_ESTIMATES, METHOD_SCORES)
@@ -42,7 +42,7 @@ def abundance_tables(
     choice = choose(evidence, saved[0] if usable else default_calibration(), settings.method)
     detected = detector_counts(scan, evidence.catches.samples["sample_code"])
     estimates = estimate(evidence, choice, detected, correct_undercount=settings.correct_undercount)
-    tables = {
+    tables: dict[Table, AnyFrame] = {
         ABUNDANCE: estimates.abundance,
         SAMPLE_STATUS: sample_status(*statuses, estimates.samples, len(choice.scores) > 0),
         CALIBRATION: choice.calibration.row(),

@@ -134,4 +134,6 @@ def _members(tied: pl.DataFrame, entries: pl.DataFrame, rank: str, first: int) -
     def tally_of(frame: pl.DataFrame) -> pl.Series:
         return frame.join(tallies, on=key, how="left", maintain_order="left")["tally"].cast(pl.Int64)
 
-    return (tally_of(entries) + first).fill_null(-1).to_numpy(), np.bincount(tally_of(tied), tied["count"])
+    return (tally_of(entries) + first).fill_null(-1).to_numpy(), np.asarray(
+        np.bincount(tally_of(tied), tied["count"]), float
+    )

@@ -76,7 +76,7 @@ class _Trial:
             self.problems.append(Problem("note", message))
             self._given = None
 
-        unread = evidence.sorted.missed["count"].sum() / self._scope.specimen_count
+        unread = float(evidence.sorted.missed["count"].sum()) / self._scope.specimen_count
         if unread > _MOST_UNREAD:
             message = (
                 f"{unread:.0%} of the sorted animals belong to taxa without reads in their sample. Estimates "

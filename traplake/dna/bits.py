@@ -15,7 +15,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core.caching import FunctionCache
-from numba.extending import intrinsic, is_jitted
+from numba.extending import is_jitted
 
 LOW, HIGH, DOUBT = 0, 1, 2
 LETTERS = "ACTG"
@@ -23,9 +23,10 @@ PADDING = 128
 
 # Kernels are handed all their arrays. Without reference counts they run faster and compile sooner.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-inline: Callable[[Callable[..., Any]], Any] = numba.njit(
-    forceinline=True, no_cpython_wrapper=True, **_OPTIONS
-)
+# Numba's type stubs lack these options, and count an intrinsic's context among its arguments.
+_njit: Any = numba.njit
+intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
+inline: Callable[[Callable[..., Any]], Any] = _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
 _WORD = ir.IntType(64)
 _BYTE = ir.IntType(8)
@@ -49,7 +50,7 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile at first use, without the GIL. The code is kept beside the module, or in the user's cache."""
-    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = _njit(nogil=True, **_OPTIONS)(function)
     compiled._cache = _Cache(function)
     return compiled
 

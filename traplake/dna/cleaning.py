@@ -123,10 +123,10 @@ def _daughters(reads: pl.DataFrame, variants: pl.DataFrame, settings: DnaSetting
         return reads.with_columns(reason=pl.lit("daughter"))
     from traplake.dna.relatives import find_parents
 
-    numbers = {"variant": pl.col("variant_id").to_physical(), "sample": pl.col("sample_code").to_physical()}
-    parents = pl.Series(
-        find_parents(variants["sequence"], reads.group_by(**numbers).agg(_READS.sum()))
-    ).replace(-1, None)
+    numbered = reads.group_by(
+        variant=pl.col("variant_id").to_physical(), sample=pl.col("sample_code").to_physical()
+    )
+    parents = pl.Series(find_parents(variants["sequence"], numbered.agg(_READS.sum()))).replace(-1, None)
     pairs = variants.with_columns(
         parent_id=variants["variant_id"].gather(parents), parent_species=variants["species"].gather(parents)
     )

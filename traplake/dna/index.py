@@ -123,7 +123,7 @@ class Index:
     @classmethod
     def build(cls, batches: Iterable[pl.DataFrame]) -> "Index":
         """Batches have NAME_COLUMNS and `sequence`. Records without a name, and repeats, are left out."""
-        bases, lengths, lineage_of, skipped = bytearray(), [], [], 0
+        bases, lengths, lineage_of, skipped = bytearray(), list[int](), list[int](), 0
         numbers: dict[tuple[str | None, ...], int] = {}
         seen: set[tuple[int, int]] = set()
         sequence = pl.col("sequence").str.strip_chars("N")
@@ -170,7 +170,7 @@ class Index:
             return None
         table, *arrays = map(lake.local, names)
         # Copy-on-write makes the arrays writable like built ones, so the same compiled code serves both.
-        mapped = {
+        mapped: dict[str, Any] = {
             name: np.asarray(np.load(path, mmap_mode="c")) for name, path in zip(_ARRAYS, arrays, strict=True)
         }
         facts = json.loads(pl.read_parquet_metadata(table)["traplake"])

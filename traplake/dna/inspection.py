@@ -40,7 +40,7 @@ def _first_reads(location: str) -> list[str]:
     """Read with dnaio, since a check should not wait for the compiler."""
     with open_fastq(location) as stream:
         lines = (stream.readline(limits.FASTQ_RECORD_BYTES) for _ in range(8 * READS_INSPECTED))
-        head = b"".join(itertools.islice(filter(bytes.strip, lines), 4 * READS_INSPECTED))
+        head = b"".join(itertools.islice((line for line in lines if line.strip()), 4 * READS_INSPECTED))
     try:
         with dnaio.FastqReader(io.BytesIO(head.removeprefix(codecs.BOM_UTF8))) as records:
             return [record.sequence.upper() for record in records]

@@ -229,7 +229,7 @@ def _merge(
             kept += 1
         else:
             state[_LOW_QUALITY] += 1
-    return kept
+    return int(kept)
 
 
 @dataclass(frozen=True)

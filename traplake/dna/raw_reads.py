@@ -74,9 +74,9 @@ def _denoised(run: Run, libraries: pl.DataFrame) -> dict[Table, pl.DataFrame]:
     copies = owners.filter(
         pl.col("library").is_in([name for name, note in notes.items() if note["raw_reads"]])
     )
-    if len(copies := copies.filter(pl.col("path").is_duplicated())["library"].sort()):
+    if len(repeated := copies.filter(pl.col("path").is_duplicated())["library"].sort()):
         message = (
-            f"Some libraries' files are exact copies of each other: {listed(copies)}. Remove the copies."
+            f"Some libraries' files are exact copies of each other: {listed(repeated)}. Remove the copies."
         )
         run.problems.append(Problem("warning", message))
     return {

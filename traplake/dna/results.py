@@ -121,7 +121,7 @@ def _problems(variants: pl.DataFrame, status: pl.DataFrame, unseen: pl.Series, s
         )
         problems.append(Problem("warning", message))
     outside = variants.filter(role="non_target")
-    if share := outside["read_count"].sum() / max(1, variants["read_count"].sum()):
+    if share := int(outside["read_count"].sum()) / max(1, int(variants["read_count"].sum())):
         message = (
             f"{len(outside):,} variants, with {share:.1%} of the reads, are not counted: they are outside "
             "the target, or have no name that puts them in it. See `role` in `variant_taxa`."

@@ -75,9 +75,8 @@ class Tally:
 
     def has_room(self, amplicons: Amplicons) -> bool:
         capacity, _, words = self._planes.shape
-        return (self._sizes + len(amplicons) <= (capacity, len(self._votes))).all() and words_of(
-            amplicons
-        ) <= words
+        fits = all(self._sizes + len(amplicons) <= (capacity, len(self._votes)))
+        return fits and words_of(amplicons) <= words
 
     def add(self, amplicons: Amplicons) -> None:
         given = amplicons.planes, amplicons.lengths, amplicons.counts

@@ -41,8 +41,8 @@ def with_own_specimens(variants: pl.DataFrame, reads: pl.DataFrame, specimens: p
         .join(close, on="variant_id", how="semi")
         .unique()
     )
-    present = specimens.filter(pl.col("sample_code").is_in(holders["sample_code"].unique().implode()))
-    present = tidy_frame(present.select("sample_code", *NAME_COLUMNS).unique().collect(engine="streaming"))
+    held = specimens.filter(pl.col("sample_code").is_in(holders["sample_code"].unique().implode()))
+    present = tidy_frame(held.select("sample_code", *NAME_COLUMNS).unique().collect(engine="streaming"))
     own = close.join(holders, on="variant_id").join(
         present, on=["sample_code", *NAME_COLUMNS], how="semi", nulls_equal=True
     )

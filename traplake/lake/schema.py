@@ -1,5 +1,6 @@
 """How a table is declared. Schemas, checks, comments and the schema page all come from this."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -39,7 +40,7 @@ class Table:
     def empty(self) -> pl.DataFrame:
         return pl.DataFrame(schema=self.schema)
 
-    def from_rows(self, rows: list[dict[str, object]]) -> pl.DataFrame:
+    def from_rows(self, rows: Sequence[Mapping[str, object]]) -> pl.DataFrame:
         return pl.DataFrame(rows, schema=self.schema)
 
     def conform(self, frame: Frame) -> Frame:

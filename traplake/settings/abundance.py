@@ -11,9 +11,9 @@ class AbundanceSettings(Section):
     """How individuals are estimated."""
 
     method: Literal["auto", "model", "fourth_root", "square_root", "read_share"] = Field(
-        "auto",
+        default="auto",
         description='"auto" (best on sorted samples), "model", "fourth_root", "square_root" or "read_share".',
     )
     correct_undercount: bool = Field(
-        True, description="Scale image counts by their error against sorted or hand-counted totals."
+        default=True, description="Scale image counts by their error against sorted or hand-counted totals."
     )

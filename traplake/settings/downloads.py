@@ -37,25 +37,32 @@ class DownloadSettings(Section):
     """Public data that a run fetches into downloads/. Reads and specimens join the inputs by themselves."""
 
     preset: Literal["massid45"] | None = Field(
-        None, description='"massid45" prepares its trays as the paper did, and checks the paper\'s numbers.'
+        default=None,
+        description='"massid45" prepares its trays as the paper did, and checks the paper\'s numbers.',
     )
-    ena: Accessions = Field([], description="ENA accessions whose reads to take, such as PRJEB86111.")
-    bold: Accessions = Field([], description="BOLD datasets whose specimens to take, such as DS-LPEPA22.")
+    ena: Accessions = Field(default=[], description="ENA accessions whose reads to take, such as PRJEB86111.")
+    bold: Accessions = Field(
+        default=[], description="BOLD datasets whose specimens to take, such as DS-LPEPA22."
+    )
     bold_photos: Literal["none", "small", "medium", "full"] = Field(
-        "medium", description='Their photos: "none", "small" (320 px), "medium" (1024 px) or "full".'
+        default="medium", description='Their photos: "none", "small" (320 px), "medium" (1024 px) or "full".'
     )
-    zenodo: Accessions = Field([], description="Numbers of Zenodo records. Archives are unpacked.")
-    zenodo_files: Locations = Field(["*"], description="Which of their files to take, with wildcards.")
-    urls: Locations = Field([], description="Other files to fetch.")
+    zenodo: Accessions = Field(default=[], description="Numbers of Zenodo records. Archives are unpacked.")
+    zenodo_files: Locations = Field(
+        default=["*"], description="Which of their files to take, with wildcards."
+    )
+    urls: Locations = Field(default=[], description="Other files to fetch.")
     checklists: list[Literal["dyntaxa", "ncbi"]] = Field(
-        [], description='"dyntaxa" (needs a key in DYNTAXA_KEY) and "ncbi", for the middle ranks.'
+        default=[], description='"dyntaxa" (needs a key in DYNTAXA_KEY) and "ncbi", for the middle ranks.'
     )
-    samples: Locations = Field([], description="The sample codes to take; empty takes all.")
+    samples: Locations = Field(default=[], description="The sample codes to take; empty takes all.")
     have: Locations = Field(
-        [], description="Folders with ENA or Zenodo files that you have; used if name and checksum match."
+        default=[],
+        description="Folders with ENA or Zenodo files that you have; used if name and checksum match.",
     )
     tray_files: Locations = Field(
-        [], description="MassID45's trays, patch positions and TORAS exports, if you have them unpacked."
+        default=[],
+        description="MassID45's trays, patch positions and TORAS exports, if you have them unpacked.",
     )
 
     @property

@@ -16,8 +16,13 @@ _SMALL_MOTHS = [
 class TaxonomySettings(Section):
     """Where the ranks between order and family come from. Without a checklist, `taxa` has BOLD's ranks."""
 
-    dyntaxa: str | None = Field(None, description="Dyntaxa, or another checklist, as a Darwin Core archive.")
-    ncbi: str | None = Field(None, description="NCBI's taxdump, packed or as a folder; corrects Dyntaxa.")
+    dyntaxa: str | None = Field(
+        default=None, description="Dyntaxa, or another checklist, as a Darwin Core archive."
+    )
+    ncbi: str | None = Field(
+        default=None, description="NCBI's taxdump, packed or as a folder; corrects Dyntaxa."
+    )
     microlepidoptera: list[str] = Field(
-        _SMALL_MOTHS, description="The superfamilies of this informal group: a stand-in, not MassID45's list."
+        default=_SMALL_MOTHS,
+        description="The superfamilies of this informal group: a stand-in, not MassID45's list.",
     )

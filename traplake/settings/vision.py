@@ -9,13 +9,16 @@ class VisionSettings(Section):
     """How animals are found in photos."""
 
     detector: str | None = Field(
-        None,
+        default=None,
         description="A model's name, file.py:callable or a COCO file of results. "
         "Unset: the one that `traplake train` chose, else traynet.",
     )
     min_score: float | None = Field(
-        None, ge=0, le=1, description="The lowest score that counts, instead of the detector's own threshold."
+        default=None,
+        ge=0,
+        le=1,
+        description="The lowest score that counts, instead of the detector's own threshold.",
     )
     px_per_mm: float | None = Field(
-        None, gt=0, allow_inf_nan=False, description="The photos' scale, for sizes in millimetres."
+        default=None, gt=0, allow_inf_nan=False, description="The photos' scale, for sizes in millimetres."
     )

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import fsspec.compression
 import fsspec.utils
@@ -24,16 +24,9 @@ from traplake.lake import files
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _STREAMED = (".tsv", ".jsonl", ".csv", ".fasta", ".fas", ".fa", ".fna")
 # zipfile raises the last three for encrypted members, unknown methods and garbled names.
-_DAMAGE: tuple[type[Exception], ...] = (
-    *(
-        OSError,
-        EOFError,
-        zipfile.BadZipFile,
-        tarfile.TarError,
-        zlib.error,
-        igzip_lib.IsalError,
-        lzma.LZMAError,
-    ),
+_DAMAGE: tuple[Any, ...] = (
+    *(OSError, EOFError, zipfile.BadZipFile, tarfile.TarError),
+    *(zlib.error, igzip_lib.IsalError, lzma.LZMAError),
     *(RuntimeError, NotImplementedError, UnicodeDecodeError),
 )
 

@@ -18,5 +18,5 @@ def open_fastq(location: str) -> Iterator[Any]:
         try:
             with xopen(raw, "rb", threads=0) as stream:
                 yield stream
-        except isal_zlib.error as error:
+        except isal_zlib.error as error:  # type: ignore[misc]
             raise EOFError(error) from error

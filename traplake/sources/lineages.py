@@ -166,10 +166,10 @@ def tidy_frame(frame: pl.DataFrame) -> pl.DataFrame:
 
 def name_columns(sheet: Sheet) -> dict[str, str]:
     """The columns of a sheet that hold names: by rank, or else one `lineage`."""
-    spellings = {rank: (rank, f"{rank}_name", f"tax_{rank}") for rank in NAME_RANKS}
-    spellings["kingdom"] += ("domain", "superkingdom")
+    spellings = {rank: [rank, f"{rank}_name", f"tax_{rank}"] for rank in NAME_RANKS}
+    spellings["kingdom"] += ["domain", "superkingdom"]
     # ORDER is a reserved word in databases.
-    spellings["order"] += ("oorder",)
+    spellings["order"] += ["oorder"]
     found = {rank: column for rank, names in spellings.items() if (column := sheet.find(names))}
     if not found and (column := sheet.find(LINEAGE_COLUMN_NAMES)):
         found["lineage"] = column
