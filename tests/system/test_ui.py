@@ -15,10 +15,8 @@ def test_assets_materialized_in_dagster_show_in_sql_and_in_mlflow(study):
         page.goto(f"{urls['Dagster']}/assets/detections")
         expect(page.get_by_text("Area of the mask;")).to_be_visible()
         page.goto(f"{urls['Dagster']}/locations/traplake.dagster_project.definitions/jobs/run")
-        page.get_by_role("button", name="Materialize all").click()
-        page.get_by_role("button", name="View").or_(
-            page.get_by_role("link", name="View", exact=True)
-        ).first.wait_for()
+        with page.expect_response(lambda reply: "mutation Launch" in (reply.request.post_data or "")):
+            page.get_by_role("button", name="Materialize all").click()
         page.goto(f"{urls['Dagster']}/runs")
         expect(page.get_by_text("Success", exact=True)).to_have_count(2)
 
