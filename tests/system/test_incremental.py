@@ -19,6 +19,16 @@ def test_a_second_run_computes_nothing_even_in_a_copy(cli, study):
     assert times(study / "lake") == before
 
 
+def test_check_reads_only_what_no_run_has_read_and_writes_nothing(cli, study):
+    coco = study / "inputs" / "annotations.json"
+    before, said, status = times(study), cli("check", study).out, coco.stat()
+    coco.write_bytes(bytes(status.st_size))
+    assert "annotations.json" in cli("check", study, code=1).out
+    os.utime(coco, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert cli("check", study).out == said
+    assert times(study) == before
+
+
 def test_a_sample_can_be_taken_out_and_put_back_without_opening_the_others(cli, study, expected, tmp_path):
     sheet = study / "inputs" / "samples.csv"
     rows = sheet.read_text()

@@ -32,11 +32,12 @@ class InputFiles:
         return self._stamps[uri]
 
     def digests(self, uris: Iterable[str]) -> dict[str, str]:
-        """SHA-256 by uri. Only files whose stamp changed are read."""
+        """SHA-256 by uri. Only files whose stamp changed are read; for `check`, their stamps stand in."""
         stamps = {uri: self.stamp(uri) for uri in uris}
-        if not self._read_content:
-            return stamps
         changed = [uri for uri, stamp in stamps.items() if self._known.get(uri, [None])[0] != stamp]
+        if not self._read_content:
+            known = {uri: self._known[uri][1] for uri in stamps.keys() - changed}
+            return stamps | known
         if changed:
             with ThreadPoolExecutor(4) as pool:
                 digests = list(pool.map(self._digest, changed))

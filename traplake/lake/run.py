@@ -16,7 +16,7 @@ from traplake.errors import DataError, Problem
 from traplake.lake.executor import execute
 from traplake.lake.inputs import InputFiles
 from traplake.lake.schema import Table
-from traplake.lake.store import Lake, key_of
+from traplake.lake.store import Lake, Scratch, key_of
 from traplake.progress import track
 from traplake.study import Study
 
@@ -64,12 +64,12 @@ class Results:
 
 
 class Run:
-    def __init__(self, study: Study, lake: Lake, cluster: str | None = None, checking: bool = False) -> None:
+    def __init__(self, study: Study, lake: Lake, cluster: str | None = None) -> None:
         self.study, self.settings, self.lake = study, study.settings, lake
         self.cluster = cluster
-        self.checking = checking
+        self.checking = isinstance(lake, Scratch)
         """True under `traplake check`: the lake is a throwaway and nothing is downloaded."""
-        self.files = InputFiles(study, lake, read_content=not checking)
+        self.files = InputFiles(study, lake.kept if isinstance(lake, Scratch) else lake, not self.checking)
         self.problems: list[Problem] = []
         """What the current step has found. Append to it."""
 
@@ -151,4 +151,4 @@ def open_run(study: Study, cluster: str | None = None, wait: bool = False) -> It
 def open_check(study: Study) -> Iterator[Run]:
     """A run that leaves the study untouched."""
     with tempfile.TemporaryDirectory() as folder:
-        yield Run(study, Lake(folder), checking=True)
+        yield Run(study, Scratch(folder, Lake(study.lake)))

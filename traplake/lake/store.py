@@ -100,5 +100,19 @@ class Lake:
             return digest_of(str(path))
 
 
+class Scratch(Lake):
+    """A throwaway lake that can also read the per-file results of a study's own."""
+
+    def __init__(self, root: str, kept: Lake) -> None:
+        super().__init__(root)
+        self.kept = kept
+
+    def names(self, folder: str) -> list[str]:
+        return [*super().names(folder), *self.kept.names(folder)]
+
+    def local(self, name: str) -> Path:
+        return super().local(name) if self.exists(name) else self.kept.local(name)
+
+
 def table_file(table: Table) -> str:
     return f"tables/{table.name}.parquet"
