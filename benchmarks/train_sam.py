@@ -11,7 +11,7 @@ from traplake.models.traynet.detector import TrayNet
 from traplake.models.traynet.fitting import Schedule
 from traplake.models.traynet.views import Source
 
-SCHEDULE = Schedule(800, 8e-4, seed=1, norm_steps=600)
+SCHEDULE = Schedule(800, 8e-4, seed=1, norm_steps=600, poor_share=0)
 SOURCES = {
     "without": lambda: [trays(range(200, 240), 0.55), cards(0.45, 0.05)],
     "with": lambda: [

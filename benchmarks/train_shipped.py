@@ -2,7 +2,8 @@
 
     python -m benchmarks.train_shipped [trays]
 
-The first stage sees composed trays only; `trays` stops after it. The second adds the sticky cards.
+The first stage sees composed trays only; `trays` stops after it. The second adds the sticky cards,
+and the third smaller and fainter views.
 """
 
 import sys
@@ -31,8 +32,9 @@ from traplake.vision import scores
 from traplake.vision.coco_writer import write_coco
 from traplake.vision.detections import Detections
 
-TRAYS_SCHEDULE = Schedule(4000, 1e-3, norm_steps=3200)
-CARDS_SCHEDULE = Schedule(6500, 1e-3, seed=1, norm_steps=5200)
+TRAYS_SCHEDULE = Schedule(4000, 1e-3, norm_steps=3200, poor_share=0)
+CARDS_SCHEDULE = Schedule(6500, 1e-3, seed=1, norm_steps=5200, poor_share=0)
+POOR_VIEWS_SCHEDULE = Schedule(7500, 6e-4, seed=2)
 
 
 def examples(photos: Iterable[Tray]) -> list[Example]:
@@ -88,23 +90,35 @@ def loosened(photo: Tray) -> Tray:
     return Tray(photo.pixels, Detections.from_crops(animals.size, animals.bounds[:, :2] - 2, masks))
 
 
-def shipped() -> Path:
-    def sources() -> list[Source]:
-        # One style of outline for each look: tight on white, and loose on a coloured card.
-        # Bleached, the phone photos are the only real insects and dirt that are seen on white.
-        phone = outlined_phone_cards()
-        return [
-            trays(range(200, 360), 0.43),
-            cards(0.35),
-            Source(examples(map(loosened, phone)), 0.14, complete=False),
-            Source(examples(phone), 0.08, complete=False, bleach=1),
-        ]
+def all_sources(seeds: range) -> list[Source]:
+    # One style of outline for each look: tight on white, and loose on a coloured card.
+    # Bleached, the phone photos are the only real insects and dirt that are seen on white.
+    phone = outlined_phone_cards()
+    return [
+        trays(seeds, 0.43),
+        cards(0.35),
+        Source(examples(map(loosened, phone)), 0.14, complete=False),
+        Source(examples(phone), 0.08, complete=False, bleach=1),
+    ]
 
-    weights = stage("shipped", trays_only(), sources, CARDS_SCHEDULE)
-    detector, sprites = TrayNet(weights), train_data.cutouts(data_folder(), held_back=False)
-    # Two cards and one new tray: about as many animals of each.
-    tray = compose_tray(sprites, 1000, (1536, 1024), 110)
-    photos = [*train_data.cards(data_folder(), held_back=True), tray]
+
+def through_other_cameras(card: Tray) -> list[Tray]:
+    """A card as it is, at 60% of its size, and at 60% of its contrast; with boxes for masks."""
+    small = cv2.resize(card.pixels, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
+    faint = (0.6 * card.pixels + 0.4 * np.median(card.pixels, axis=(0, 1))).astype(np.uint8)
+    return [
+        Tray(pixels, Detections.from_boxes(pixels.shape[1::-1], card.animals.boxes * scale))
+        for pixels, scale in ((card.pixels, 1), (small, 0.6), (faint, 1))
+    ]
+
+
+def shipped() -> Path:
+    with_cards = stage("cards", trays_only(), lambda: all_sources(range(200, 360)), CARDS_SCHEDULE)
+    weights = stage("shipped", with_cards, lambda: all_sources(range(360, 520)), POOR_VIEWS_SCHEDULE)
+    detector, data = TrayNet(weights), data_folder()
+    # About as many animals on cards as on the tray. Users' cameras are never those of the training.
+    photos = [seen for card in train_data.cards(data, held_back=True) for seen in through_other_cameras(card)]
+    photos.append(compose_tray(train_data.cutouts(data, held_back=False), 1000, (2600, 1740), 320))
     matches = [scores.match(photo.animals, detector(photo.pixels), "box", [0.25]) for photo in photos]
     store_threshold(weights, round(counting_threshold(matches), 2))
     return weights

@@ -32,6 +32,8 @@ class Schedule:
     seed: int = 0
     norm_steps: int = 0
     """Batch norms learn their statistics for this many steps: needed only when starting from ImageNet."""
+    poor_share: float = 0.25
+    """How often a view is as small or as faint as a poorer camera would make it."""
 
     def rate(self, step: int) -> float:
         """A short rise, a plateau, then a straight fall to nothing."""
@@ -81,7 +83,7 @@ class _Trainer:
         rng = np.random.default_rng([self.schedule.seed, step])
         shares = np.array([source.share for source in self.sources], float)
         drawn = rng.choice(len(shares), _VIEWS_PER_STEP, p=shares / shares.sum())
-        views = [View(rng, self.sources[source]) for source in drawn]
+        views = [View(rng, self.sources[source], self.schedule.poor_share) for source in drawn]
         self.networks.train(step < self.schedule.norm_steps)
 
         with self._precision():

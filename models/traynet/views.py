@@ -62,10 +62,13 @@ class Source:
 class View:
     """A square around an animal or a random spot, at one level of the pyramid of a slightly zoomed photo."""
 
-    def __init__(self, rng: np.random.Generator, source: Source) -> None:
+    def __init__(self, rng: np.random.Generator, source: Source, poor_share: float = 0) -> None:
+        """`poor_share` is the chance of a much smaller scale, and that of a much lower contrast."""
         self.source = source
         self.example = example = source.examples[rng.choice(len(source.examples), p=source.odds)]
         zoom = math.exp(rng.uniform(-0.35, 0.35) if rng.random() < 0.9 else rng.uniform(0.35, 0.9))
+        if rng.random() < poor_share:
+            zoom = math.exp(rng.uniform(-0.85, -0.35))
         centre, self.level = _draw_place(rng, example, zoom)
         turn = rng.uniform(0, 2 * math.pi) if example.outlined.all() else rng.integers(4) * math.pi / 2
         cos, sin = math.cos(turn), math.sin(turn)
@@ -74,7 +77,7 @@ class View:
         self._frame = np.c_[axes, centre - axes @ rng.uniform(0.2, 0.8, 2) * VIEW_PX]
         self._levels = example.levels()
         plain = geometry.sample(self._levels, self._frame, VIEW_PX)
-        self._look = _Look(rng, plain, bleach=rng.random() < source.bleach)
+        self._look = _Look(rng, plain, rng.random() < source.bleach, faint=rng.random() < poor_share)
         self.pixels = self._look(plain)
 
         back = np.linalg.inv(axes).T
@@ -121,7 +124,7 @@ def _draw_place(rng: np.random.Generator, example: Example, zoom: float) -> tupl
 class _Look:
     """Another light, background and camera."""
 
-    def __init__(self, rng: np.random.Generator, view: Pixels, bleach: bool) -> None:
+    def __init__(self, rng: np.random.Generator, view: Pixels, bleach: bool, faint: bool) -> None:
         background = np.percentile(view[::8, ::8].reshape(-1, 3), 70, axis=0) + 1
         gamma = rng.lognormal(0, 0.2) * np.ones(3)
         if bleach:
@@ -134,7 +137,7 @@ class _Look:
             # A coloured background varies between cameras far more than a white one.
             mix *= rng.lognormal(0, 0.02 + 0.12 * np.ptp(background) / background.max(), (3, 1))
             mix *= min(rng.lognormal(0, 0.18), 258 / (mix @ background).max())
-        contrast = rng.uniform(0.65, 1.2)
+        contrast = rng.uniform(0.4, 0.65) if faint else rng.uniform(0.65, 1.2)
         self._mix = np.c_[contrast * mix, (1 - contrast) * mix @ background]
         self._curve = (255 * np.linspace(0, 1, 256)[:, None, None] ** gamma).round().astype(np.uint8)
         self._blur = rng.uniform(0.4, 1.0) if rng.random() < 0.25 else 0
