@@ -6,19 +6,14 @@ Two equal, short trainings from the trays-only weights, scored on photos that ne
 from benchmarks import train_data
 from benchmarks.common import data_folder, print_table
 from benchmarks.detect_accuracy import measure
-from benchmarks.train_shipped import cards, examples, outlined_phone_cards, stage, trays, trays_only
+from benchmarks.train_shipped import all_sources, cards, stage, trays, trays_only
 from traplake.models.traynet.detector import TrayNet
 from traplake.models.traynet.fitting import Schedule
-from traplake.models.traynet.views import Source
 
 SCHEDULE = Schedule(800, 8e-4, seed=1, norm_steps=600, poor_share=0)
 SOURCES = {
     "without": lambda: [trays(range(200, 240), 0.55), cards(0.45, 0.05)],
-    "with": lambda: [
-        trays(range(200, 240), 0.48),
-        cards(0.3, 0.05),
-        Source(examples(outlined_phone_cards()), 0.22, complete=False, bleach=0.4),
-    ],
+    "with": lambda: all_sources(range(200, 240)),
 }
 
 

@@ -29,7 +29,11 @@ def test_check_reads_only_what_no_run_has_read_and_writes_nothing(cli, study):
     assert times(study) == before
 
 
-def test_a_sample_can_be_taken_out_and_put_back_without_opening_the_others(cli, study, expected, tmp_path):
+def test_a_sample_can_be_taken_out_and_put_back_without_opening_the_others(
+    cli, study, expected, tmp_path, monkeypatch
+):
+    # Every table counts as large, so those that only grow are appended to.
+    monkeypatch.setattr("traplake.lake.snapshot._LARGE_ROWS", 1)
     sheet = study / "inputs" / "samples.csv"
     rows = sheet.read_text()
     sheet.write_text("".join(row for row in rows.splitlines(True) if not row.startswith("S03")))

@@ -19,7 +19,9 @@ def faults(lake: Lake, flow: Flow, step: Step, table: Table) -> list[str]:
     """
     rows = lake.scan(table)
     found = []
-    if repeated := rows.select(pl.len() - pl.struct(*table.key).n_unique()).collect().item():
+    key = pl.struct(*table.key)
+    # Hashes that all differ settle it in a third of the time.
+    if repeated := _repeats(rows, key.hash()) and _repeats(rows, key):
         found.append(f"{repeated:,} rows of `{table.name}` repeat another's {', '.join(table.key)}.")
     built = {other.name: other for other in (*step.makes, *flow.upstream(step))}
     for source in built.values():
@@ -28,6 +30,10 @@ def faults(lake: Lake, flow: Flow, step: Step, table: Table) -> list[str]:
             if target in built and (source == table or (target == table.name and source not in step.makes)):
                 found += _dangling(lake, source, column, built[target], target_column)
     return found
+
+
+def _repeats(rows: pl.LazyFrame, key: pl.Expr) -> int:
+    return rows.select(pl.len() - key.n_unique()).collect().item()
 
 
 def _dangling(lake: Lake, source: Table, column: Column, target: Table, target_column: str) -> list[str]:

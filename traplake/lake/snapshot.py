@@ -16,6 +16,7 @@ from traplake.lake.tables.samples import PROBLEMS
 from traplake.layout import SNAPSHOT_FILE
 
 _RECORD = "state/snapshot.json"
+_LARGE_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -73,18 +74,19 @@ def _replace_tables(connection: duckdb.DuckDBPyConnection, lake: Lake, digests: 
     connection.execute("CREATE TABLE IF NOT EXISTS meta.digests (name VARCHAR, digest VARCHAR)")
     held = dict(connection.execute("FROM meta.digests").fetchall())
     wanted = {table.name: digest for table, digest in digests.items()}
+    sources = {
+        table.name: _source(lake, table) for table in digests if held.get(table.name) != digests[table]
+    }
     for name in held:
-        if held[name] != wanted.get(name):
+        if name in sources and _extend(connection, identifier(name), sources[name]):
+            del sources[name]
+        elif held[name] != wanted.get(name):
             connection.execute(f"DROP TABLE IF EXISTS {identifier(name)}")
     connection.execute("CHECKPOINT lake; BEGIN")
-    for table, digest in digests.items():
+    for table in digests:
         name = identifier(table.name)
-        if held.get(table.name) != digest:
-            # Brackets keep DuckDB from reading wildcards in the path as a pattern.
-            path = "".join(f"[{c}]" if c in "*?[" else c for c in str(lake.local(table_file(table))))
-            connection.execute(
-                f"CREATE OR REPLACE TABLE {name} AS FROM read_parquet(?, hive_partitioning = false)", [path]
-            )
+        if table.name in sources:
+            connection.execute(f"CREATE OR REPLACE TABLE {name} AS FROM {sources[table.name]}")
         comments = [f"COMMENT ON TABLE {name} IS {literal(table.description)}"]
         comments += [
             f"COMMENT ON COLUMN {name}.{identifier(column.name)} IS {literal(column.description)}"
@@ -96,6 +98,31 @@ def _replace_tables(connection: duckdb.DuckDBPyConnection, lake: Lake, digests: 
         "INSERT INTO meta.digests SELECT unnest(?), unnest(?)", [[*wanted], [*wanted.values()]]
     )
     connection.execute("COMMIT")
+
+
+def _source(lake: Lake, table: Table) -> str:
+    # Brackets keep DuckDB from reading wildcards in the path as a pattern.
+    path = "".join(f"[{c}]" if c in "*?[" else c for c in str(lake.local(table_file(table))))
+    return f"read_parquet({literal(path)}, hive_partitioning = false)"
+
+
+def _extend(connection: duckdb.DuckDBPyConnection, table: str, source: str) -> bool:
+    """Append to a large table that has only gained rows. Hashing takes a tenth as long as compressing."""
+    old, new = (connection.sql(f"FROM {rows}") for rows in (table, source))
+    if (old.columns, old.types) != (new.columns, new.types) or len(old) < _LARGE_ROWS:
+        return False
+    hashed = "(SELECT *, hash(*COLUMNS(*)) AS row_hash FROM {})".format
+    connection.execute(
+        "CREATE OR REPLACE TEMP TABLE gained AS "
+        f"SELECT row_hash FROM {hashed(source)} ANTI JOIN {hashed(table)} USING (row_hash)"
+    )
+    if len(old) + len(connection.sql("FROM temp.gained")) != len(new):
+        return False
+    connection.execute(
+        f"INSERT INTO {table} SELECT * EXCLUDE (row_hash) "
+        f"FROM {hashed(source)} SEMI JOIN temp.gained USING (row_hash)"
+    )
+    return True
 
 
 def _replace_views(connection: duckdb.DuckDBPyConnection) -> None:

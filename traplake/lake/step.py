@@ -1,6 +1,7 @@
 """A step makes tables from files and other tables, and is skipped while none of those change."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from graphlib import TopologicalSorter
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from traplake.errors import DataError, Problem
+from traplake.lake.executor import core_count
 from traplake.lake.run import Run
 from traplake.lake.schema import Table
 from traplake.lake.store import Lake, key_of, table_file
@@ -115,7 +117,9 @@ class Flow:
         frames = _frames(run, step)
         # Without its record a step counts as never run, so a kill between its tables is harmless.
         run.lake.remove([_record_file(step)])
-        made = {table.name: run.lake.write(table, frames[table]) for table in step.makes}
+        with ThreadPoolExecutor(core_count()) as pool:
+            digests = pool.map(lambda table: run.lake.write(table, frames[table]), step.makes)
+            made = {table.name: digest for table, digest in zip(step.makes, digests, strict=True)}
         # A file that failed has been reported, and a failed step runs again in any case.
         record = Record(key, self._needed(run.lake, step), made, list(dict.fromkeys(run.problems)))
         if not record.failed:
