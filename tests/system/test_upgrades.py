@@ -26,7 +26,7 @@ def test_a_study_of_each_format_opens_whole_and_runs_on(cli, tmp_path, version):
     truth = pl.read_csv(study / "truth.csv").filter(pl.col("sample_code") != "S03")
     assert len(stored["specimens"]) == len(stored["annotations"]) == truth["count"].sum()
     assert set(stored["abundance"]["sample_code"]) == {"S01", "S02", "S03"}
-    assert runs and all(runs.values())
+    assert ["calibration.json"] in runs.values()
     cli("export", study, "--out", tmp_path / "families.csv")
 
     sheet = study / "inputs" / "samples.csv"

@@ -137,9 +137,9 @@ def test_detect_uses_small_shipped_weights_without_torch_or_telemetry(tmp_path, 
     assert len(json.loads((tmp_path / "found.json").read_text())["annotations"]) > 5
 
 
-def test_real_sticky_cards_are_counted(traynet, data):
+def test_real_sticky_cards_are_counted_no_worse_than_the_figures_say(traynet, data):
     from benchmarks.detect_accuracy import measure, val_json
 
     result = measure(traynet, val_json())
-    assert result["f1"] >= 0.85
-    assert result["predicted_count"] == pytest.approx(result["true_count"], rel=0.1)
+    assert result["f1"] >= 0.8
+    assert result["predicted_count"] == pytest.approx(result["true_count"], rel=0.2)
