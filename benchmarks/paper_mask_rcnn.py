@@ -3,10 +3,10 @@
 import torch
 
 from traplake.models.mask_rcnn import MaskRcnn
-from traplake.models.pretrained import DEVICE
 from traplake.models.supervised.batches import network_input
 from traplake.models.supervised.predictor import Predictor
 from traplake.models.supervised.recipe import read_recipe
+from traplake.models.torch_device import DEVICE
 from traplake.vision.detections import Pixels
 
 

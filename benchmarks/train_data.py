@@ -1,8 +1,11 @@
 """The public sets that the shipped weights are fitted on, and the parts of them that are held back."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
+from benchmarks.common import data_folder
+from traplake.models.traynet.views import Example
 from traplake.simulate.community import simulate_community
 from traplake.simulate.trays import Tray, compose_tray, compose_varied_tray, cut_out, simulate_tray
 from traplake.simulate.trays_sprites import Sprite
@@ -22,6 +25,7 @@ def read_set(coco_file: Path, photos: Path | None = None) -> Iterator[tuple[str,
         yield image.file_name, Tray(pixels, masks_of(coco, image))
 
 
+@cache
 def cutouts(data: Path, *, held_back: bool) -> list[Sprite]:
     photos = enumerate(read_set(data / "specimen-masks" / "instances.json"))
     chosen = (photo for number, (_, photo) in photos if (number % _ONE_IN == 0) == held_back)
@@ -41,8 +45,9 @@ def phone_cards(data: Path, masks: Path | None, *, held_back: bool) -> list[Tray
     return [photo for number, (_, photo) in enumerate(photos) if (number % _ONE_IN == 0) == held_back]
 
 
-def varied_trays(sprites: list[Sprite], seeds: range) -> Iterator[Tray]:
-    return (compose_varied_tray(sprites, seed, (1024, 1024)) for seed in seeds)
+def varied_tray(seed: int) -> Example:
+    tray = compose_varied_tray(cutouts(data_folder(), held_back=False), seed, (1024, 1024))
+    return Example(tray.pixels, tray.animals)
 
 
 def plain_trays(sprites: list[Sprite], seeds: range) -> Iterator[Tray]:

@@ -2,10 +2,10 @@
 
     python -m benchmarks.train_shipped [trays]
 
-The first stage sees composed trays only; `trays` stops after it. The second adds the sticky cards,
-and the third smaller and fainter views.
+The first stage sees composed trays only; `trays` stops after it. The second adds the sticky cards.
 """
 
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -32,9 +32,8 @@ from traplake.vision import scores
 from traplake.vision.coco_writer import write_coco
 from traplake.vision.detections import Detections
 
-TRAYS_SCHEDULE = Schedule(4000, 1e-3, norm_steps=3200, poor_share=0)
-CARDS_SCHEDULE = Schedule(6500, 1e-3, seed=1, norm_steps=5200, poor_share=0)
-POOR_VIEWS_SCHEDULE = Schedule(7500, 6e-4, seed=2)
+TRAYS_SCHEDULE = Schedule(1500, 2e-3, norm_steps=1300, scale=16)
+CARDS_SCHEDULE = Schedule(6000, 2e-3, seed=1, norm_steps=5400, scale=16)
 
 
 def examples(photos: Iterable[Tray]) -> list[Example]:
@@ -42,21 +41,29 @@ def examples(photos: Iterable[Tray]) -> list[Example]:
 
 
 def trays(seeds: range, share: float = 1) -> Source:
-    sprites = train_data.cutouts(data_folder(), held_back=False)
-    return Source(examples(train_data.varied_trays(sprites, seeds)), share)
+    with multiprocessing.Pool(initializer=cv2.setNumThreads, initargs=[0]) as pool:
+        return Source(pool.map(train_data.varied_tray, seeds), share)
 
 
-def stage(name: str, start: Path | None, sources: Callable[[], list[Source]], schedule: Schedule) -> Path:
+def imagenet() -> Path:
+    target = work_folder("traynet") / "imagenet.onnx"
+    if not target.exists():
+        torch.manual_seed(0)
+        save_weights(from_imagenet(), target)
+    return target
+
+
+def stage(name: str, start: Path, sources: Callable[[], list[Source]], schedule: Schedule) -> Path:
     """The weights that a stage ends with. It is trained only if they are not there yet."""
     target = work_folder("traynet") / f"{name}.onnx"
     if not target.exists():
+        began = time.monotonic()
 
         def log(values: Mapping[str, float], step: int) -> None:
             losses = ", ".join(f"{key} {value:.3g}" for key, value in values.items())
-            print(f"{name}: step {step}, {time.process_time():.0f} CPU s, {losses}", file=sys.stderr)
+            print(f"{name}: step {step}, {time.monotonic() - began:.0f} s, {losses}", file=sys.stderr)
 
-        torch.manual_seed(schedule.seed)
-        networks = load_weights(start) if start else from_imagenet()
+        networks = load_weights(start)
         fit(networks, sources(), schedule, target.with_suffix(".checkpoint"), log)
         save_weights(networks, target)
     return target
@@ -64,7 +71,7 @@ def stage(name: str, start: Path | None, sources: Callable[[], list[Source]], sc
 
 def trays_only() -> Path:
     """Weights that have seen no sticky card."""
-    return stage("trays", None, lambda: [trays(range(200))], TRAYS_SCHEDULE)
+    return stage("trays", imagenet(), lambda: [trays(range(300))], TRAYS_SCHEDULE)
 
 
 def cards(share: float, bleach: float = 0) -> Source:
@@ -112,9 +119,12 @@ def through_other_cameras(card: Tray) -> list[Tray]:
     ]
 
 
+def with_cards() -> Path:
+    return stage("shipped", trays_only(), lambda: all_sources(range(300, 1000)), CARDS_SCHEDULE)
+
+
 def shipped() -> Path:
-    with_cards = stage("cards", trays_only(), lambda: all_sources(range(200, 360)), CARDS_SCHEDULE)
-    weights = stage("shipped", with_cards, lambda: all_sources(range(360, 520)), POOR_VIEWS_SCHEDULE)
+    weights = with_cards()
     detector, data = TrayNet(weights), data_folder()
     # About as many animals on cards as on the tray. Users' cameras are never those of the training.
     photos = [seen for card in train_data.cards(data, held_back=True) for seen in through_other_cameras(card)]

@@ -4,7 +4,8 @@ import torch
 from transformers import AutoProcessor, GroundingDinoForObjectDetection
 
 from traplake.models.box_model import Boxes
-from traplake.models.pretrained import DEVICE, load_network, load_part
+from traplake.models.pretrained import load_network, load_part
+from traplake.models.torch_device import DEVICE
 from traplake.settings.benchmark import GroundingDinoSettings
 from traplake.vision.detections import Pixels
 

@@ -5,8 +5,7 @@ from typing import Any
 import torch
 
 from traplake.errors import UsageError
-
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+from traplake.models.torch_device import DEVICE
 
 
 def load_part(kind: Any, name: str, setting: str, **options: Any) -> Any:

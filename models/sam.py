@@ -5,7 +5,8 @@ import numpy as np
 import torch
 from transformers import Sam2Config, Sam2Model
 
-from traplake.models.pretrained import DEVICE, load_network, load_part
+from traplake.models.pretrained import load_network, load_part
+from traplake.models.torch_device import DEVICE
 from traplake.vision.detections import Detections, Numbers, Pixels
 
 NATIVE_SIDE = 1024

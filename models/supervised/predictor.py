@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import torch
 
 from traplake.errors import UsageError
-from traplake.models.pretrained import DEVICE
 from traplake.models.sliced import Sliced
 from traplake.models.supervised.batches import network_input, padded
 from traplake.models.supervised.checkpoints import read_checkpoint
 from traplake.models.supervised.network import Network
 from traplake.models.supervised.recipe import checked_recipe, read_recipe
 from traplake.models.tile_model import TilePredictor
+from traplake.models.torch_device import DEVICE
 from traplake.vision.detections import Detections, Pixels
 
 WINDOW_OVERLAP = 0.25

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 from traplake.errors import DataError, UsageError
 from traplake.lake.files import PARTIAL_SUFFIX, written_aside
-from traplake.models.pretrained import DEVICE
 from traplake.models.supervised.batches import Examples
 from traplake.models.supervised.checkpoints import read_checkpoint, write_checkpoint
 from traplake.models.supervised.network import Network, fill
 from traplake.models.supervised.recipe import Recipe, Schedule, checked_recipe, read_recipe
 from traplake.models.supervised.resnet import imagenet_weights
 from traplake.models.tile_model import Trained, Training
+from traplake.models.torch_device import DEVICE, has_fast_bfloat16
 from traplake.progress import track
 
 WEIGHTS = "weights.safetensors"
@@ -53,7 +53,7 @@ def _fit(network: Network, schedule: Schedule, examples: Examples, training: Tra
         for module in network.resnet.modules():
             if isinstance(module, nn.BatchNorm2d):
                 module.eval().requires_grad_(False)
-    if _has_fast_bfloat16():
+    if has_fast_bfloat16(DEVICE):
         for part in network.heavy_parts():
             part.forward = _in_bfloat16(part.forward)  # type: ignore[method-assign]
     optimiser = make_optimiser(network, schedule)
@@ -161,12 +161,6 @@ def _start(network: Network, start: str) -> None:
         if stored:
             checked_recipe(network.name, stored, start)
         network.load(tensors if stored else network.from_released(tensors), start, new_classes=True)
-
-
-def _has_fast_bfloat16() -> bool:
-    if DEVICE == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _in_bfloat16(forward: Callable[..., Any]) -> Callable[..., Any]:

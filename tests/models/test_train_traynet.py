@@ -43,12 +43,12 @@ def test_training_on_a_new_look_resumes_wins_and_is_logged(cli, tmp_path, trays,
     directory = make_study(cli, tmp_path, photos)
     learn, steps, killed = fitting._Trainer.learn, [], []
 
-    def killed_once(trainer, step):
+    def killed_once(trainer, step, batch):
         if step == 22 and not killed:
             killed.append(step)
             raise OSError("the power failed")
         steps.append(step)
-        return learn(trainer, step)
+        return learn(trainer, step, batch)
 
     monkeypatch.setattr(fitting, "_STEPS_PER_CHECKPOINT", 10)
     monkeypatch.setattr(fitting._Trainer, "learn", killed_once)
