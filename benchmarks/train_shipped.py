@@ -2,7 +2,8 @@
 
     python -m benchmarks.train_shipped [trays]
 
-The first stage sees composed trays only; `trays` stops after it. The second adds the sticky cards.
+The first stage sees composed trays only; `trays` stops after it. The second adds the sticky cards,
+and the third smaller and fainter views.
 """
 
 import multiprocessing
@@ -32,8 +33,9 @@ from traplake.vision import scores
 from traplake.vision.coco_writer import write_coco
 from traplake.vision.detections import Detections
 
-TRAYS_SCHEDULE = Schedule(1500, 2e-3, norm_steps=1300, scale=16)
-CARDS_SCHEDULE = Schedule(6000, 2e-3, seed=1, norm_steps=5400, scale=16)
+TRAYS_SCHEDULE = Schedule(4000, 1e-3, norm_steps=3200, poor_share=0)
+CARDS_SCHEDULE = Schedule(6500, 1e-3, seed=1, norm_steps=5200, poor_share=0)
+POOR_VIEWS_SCHEDULE = Schedule(7500, 6e-4, seed=2)
 
 
 def examples(photos: Iterable[Tray]) -> list[Example]:
@@ -71,7 +73,7 @@ def stage(name: str, start: Path, sources: Callable[[], list[Source]], schedule:
 
 def trays_only() -> Path:
     """Weights that have seen no sticky card."""
-    return stage("trays", imagenet(), lambda: [trays(range(300))], TRAYS_SCHEDULE)
+    return stage("trays", imagenet(), lambda: [trays(range(200))], TRAYS_SCHEDULE)
 
 
 def cards(share: float, bleach: float = 0) -> Source:
@@ -119,12 +121,9 @@ def through_other_cameras(card: Tray) -> list[Tray]:
     ]
 
 
-def with_cards() -> Path:
-    return stage("shipped", trays_only(), lambda: all_sources(range(300, 1000)), CARDS_SCHEDULE)
-
-
 def shipped() -> Path:
-    weights = with_cards()
+    with_cards = stage("cards", trays_only(), lambda: all_sources(range(200, 360)), CARDS_SCHEDULE)
+    weights = stage("shipped", with_cards, lambda: all_sources(range(360, 520)), POOR_VIEWS_SCHEDULE)
     detector, data = TrayNet(weights), data_folder()
     # About as many animals on cards as on the tray. Users' cameras are never those of the training.
     photos = [seen for card in train_data.cards(data, held_back=True) for seen in through_other_cameras(card)]
