@@ -6,7 +6,7 @@ import torch
 from transformers import Sam2Config, Sam2Model
 
 from traplake.models.pretrained import load_network, load_part
-from traplake.models.torch_device import DEVICE
+from traplake.models.torch_device import DEVICE, has_fast_bfloat16
 from traplake.vision.detections import Detections, Numbers, Pixels
 
 NATIVE_SIDE = 1024
@@ -26,7 +26,7 @@ class Sam:
         config.prompt_encoder_config.image_size = side
         config.vision_config.backbone_feature_sizes = [[side // stride] * 2 for stride in (4, 8, 16)]
         self.network = load_network(Sam2Model, weights, _SETTING, config=config)
-        self.side, self.bfloat16 = side, bfloat16
+        self.side, self.bfloat16 = side, bfloat16 and has_fast_bfloat16(DEVICE)
 
     def __call__(self, tile: Pixels, boxes: Numbers) -> Detections:
         """Masks for rows of (x0, y0, x1, y1), in order. A tile without boxes is not looked at."""

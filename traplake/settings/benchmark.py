@@ -13,7 +13,9 @@ class SamSettings(Section):
     weights: str = Field(
         default="facebook/sam2.1-hiera-large", description="A Hugging Face name, or a folder."
     )
-    bfloat16: bool = Field(default=False, description="Faster on recent GPUs and on CPUs with AVX-512 BF16.")
+    bfloat16: bool = Field(
+        default=False, description="Faster. Used on recent GPUs and CPUs with AVX-512 BF16."
+    )
 
 
 class GroundingDinoSettings(Section):
