@@ -42,13 +42,18 @@ def report(study):
 
 def lineage(study):
     selection = " or ".join(f'key:"{name}"' for name in ASSETS.split())
-    with open_page(2100, 1000) as page, serve_ui(study) as addresses:
+    with open_page(2100, 1600) as page, serve_ui(study) as addresses:
         page.goto(f"{addresses['Dagster']}/asset-groups~{quote(selection)}/")
         page.get_by_role("button", name="Materialize all").hover()
         page.wait_for_timeout(5000)
         page.keyboard.press("Alt+e")
         page.get_by_text("Materialized").nth(len(ASSETS.split()) - 1).wait_for()
-        page.screenshot(path=IMAGES / "lineage.png", clip={"x": 545, "y": 115, "width": 1505, "height": 885})
+        # The edges are drawn after the assets.
+        page.wait_for_timeout(5000)
+        rows = [each.bounding_box()["y"] for each in page.get_by_text("Materialized").all()]
+        top, bottom = min(rows) - 180, max(rows) + 80
+        graph = {"x": 600, "y": top, "width": 1445, "height": bottom - top}
+        page.screenshot(path=IMAGES / "lineage.png", clip=graph)
 
 
 def tray():
