@@ -65,9 +65,9 @@ def stage(name: str, start: Path, sources: Callable[[], list[Source]], schedule:
             losses = ", ".join(f"{key} {value:.3g}" for key, value in values.items())
             print(f"{name}: step {step}, {time.monotonic() - began:.0f} s, {losses}", file=sys.stderr)
 
-        networks = load_weights(start)
-        fit(networks, sources(), schedule, target.with_suffix(".checkpoint"), log)
-        save_weights(networks, target)
+        networks, photos = load_weights(start), sources()
+        fit(networks, photos, schedule, target.with_suffix(".checkpoint"), log)
+        save_weights(networks, target, photos)
     return target
 
 

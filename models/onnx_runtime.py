@@ -1,6 +1,6 @@
-"""Runs ONNX networks on the CPU, with OpenVINO and without its telemetry."""
+"""Runs ONNX networks on the CPU, with OpenVINO."""
 
-import sys
+import platform
 import threading
 from pathlib import Path
 
@@ -8,22 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from traplake.errors import DataError
-
-# OpenVINO's model converter reports every import to its makers. OpenVINO loads without it.
-sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
-
-import openvino  # noqa: E402
-
-# The bindings set up their NumPy types on first use, and deadlock if two threads get there at once.
-_ = openvino.Tensor(np.zeros(1, np.float32), shared_memory=True).data
+from traplake.models.onnx_import import openvino
+from traplake.models.onnx_integers import RANGES, use_integers
 
 
 class OnnxNetwork:
     """An ONNX file as a function from arrays to arrays, which several threads may call at once.
 
     `part` names the inputs and outputs of a part of the graph, to run in place of the whole.
-    Convolutions use 16-bit floats where the CPU has them, unless `exact` is set. The cores are
-    divided among `callers`, the number of threads that will call at once.
+    On x86, convolutions use integers if the file states their ranges, unless `exact` is set. The cores
+    are divided among `callers`, the number of threads that will call at once.
     """
 
     def __init__(
@@ -47,11 +41,12 @@ class OnnxNetwork:
         except RuntimeError as error:
             raise DataError(f"{path} is damaged, or is not the ONNX network that was expected.") from error
         self.metadata: dict[str, str] = {name: value.astype(str) for name, value in stated.items()}
-        mode = "ACCURACY" if exact else "PERFORMANCE"
+        if RANGES in self.metadata and not exact and platform.machine().lower() in ("x86_64", "amd64"):
+            use_integers(model, self.metadata[RANGES])
         self._compiled = core.compile_model(
             model,
             "CPU",
-            {"EXECUTION_MODE_HINT": mode, "NUM_STREAMS": str(callers), "ENABLE_CPU_PINNING": False},
+            {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": str(callers), "ENABLE_CPU_PINNING": False},
         )
         self._own = threading.local()
 

@@ -129,7 +129,7 @@ def _fit(
             sources.append(Source([Example(tray.pixels, tray.animals) for tray in trays], share=0.5))
         schedule = Schedule(settings.steps, settings.learning_rate, settings.seed)
         fit(networks, sources, schedule, checkpoint, tracker.metrics)
+        save_weights(networks, target, sources)
     finally:
         shutil.rmtree(spool, ignore_errors=True)
-    save_weights(networks, target)
     checkpoint.unlink()

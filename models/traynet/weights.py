@@ -3,19 +3,25 @@
 import copy
 import io
 import warnings
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from traplake.errors import DataError
 from traplake.lake import files
 from traplake.models.detector import DEFAULT_THRESHOLD
+from traplake.models.onnx_integers import RANGES, measure_ranges
+from traplake.models.traynet.batches import Batches
 from traplake.models.traynet.network import Networks
+from traplake.models.traynet.views import Source
 
 _STORED = ".stored"
+_BATCHES_FOR_RANGES = 20
 _AXES = {
     "pixels": {0: "windows", 1: "height", 2: "width"},
     "crops": {0: "crops", 1: "size", 2: "size"},
@@ -23,7 +29,8 @@ _AXES = {
 }
 
 
-def save_weights(networks: Networks, path: Path, threshold: float = DEFAULT_THRESHOLD) -> None:
+def save_weights(networks: Networks, path: Path, sources: Sequence[Source] = ()) -> None:
+    """With `sources`, the ranges of values on them are stored too, and detection can use integers."""
     blank, exported = torch.zeros(1, 48, 48, 3, dtype=torch.uint8), io.BytesIO()
     with warnings.catch_warnings():
         # The tracing exporter takes a fraction of a second, and keeps PyTorch's names for the weights.
@@ -50,15 +57,27 @@ def save_weights(networks: Networks, path: Path, threshold: float = DEFAULT_THRE
             model.graph.node.insert(
                 0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
             )
-    _write(model, path, threshold)
+    properties = {"threshold": repr(DEFAULT_THRESHOLD)}
+    if sources and (inputs := list(_inputs(networks, sources))):
+        properties[RANGES] = measure_ranges(model.SerializeToString(), inputs)
+    _write(model, path, **properties)
+
+
+def _inputs(networks: Networks, sources: Sequence[Source]) -> Iterator[list[NDArray]]:
+    batches = Batches(sources, networks.finder, seed=0, scale=1, poor_share=0.25)
+    for step in range(_BATCHES_FOR_RANGES):
+        batch = batches[step]
+        for at, lesson in enumerate(batch.crops.values()):
+            views = batch.pixels[at :: len(batch.crops)]
+            yield [part.numpy() for part in (views, lesson.crop, lesson.prompt)]
 
 
 def store_threshold(path: Path, threshold: float) -> None:
-    _write(onnx.load_from_string(path.read_bytes()), path, threshold)
+    _write(onnx.load_from_string(path.read_bytes()), path, threshold=repr(float(threshold)))
 
 
-def _write(model: onnx.ModelProto, path: Path, threshold: float) -> None:
-    helper.set_model_props(model, {"threshold": repr(float(threshold))})
+def _write(model: onnx.ModelProto, path: Path, **properties: str) -> None:
+    helper.set_model_props(model, {each.key: each.value for each in model.metadata_props} | properties)
     files.write_bytes(path, model.SerializeToString())
 
 

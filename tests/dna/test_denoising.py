@@ -114,6 +114,14 @@ def test_a_bad_file_is_named_and_the_other_samples_are_written(reads, cli, tmp_p
     assert lab.denoised(tmp_path / "out") == {"Good": {A: 20}}
 
 
+def test_check_refuses_an_endless_record_by_name(reads, cli, tmp_path):
+    reads.mkdir()
+    (reads / "Long_R1.fastq.gz").write_bytes(gzip.compress(b"@a\n" + b"A" * 3 * limits.FASTQ_RECORD_BYTES))
+    cli("init", tmp_path / "study", "--reads", reads)
+    said = cli("check", tmp_path / "study", code=1)
+    assert "Long_R1.fastq.gz: record 1 is over the limit" in said.out + said.err
+
+
 def test_mangled_files_give_a_message_or_account_for_every_read(reads):
     rng = random.Random(0)
     pairs = [

@@ -1,3 +1,4 @@
+import functools
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from traplake.errors import DataError
+from traplake.models.onnx_runtime import OnnxNetwork
 from traplake.models.traynet import detector as windows
 from traplake.models.traynet.detector import SHIPPED, TrayNet
 from traplake.simulate.community import simulate_community
@@ -143,3 +145,10 @@ def test_real_sticky_cards_are_counted_no_worse_than_the_figures_say(traynet, da
     result = measure(traynet, val_json())
     assert result["f1"] >= 0.8
     assert result["predicted_count"] == pytest.approx(result["true_count"], rel=0.2)
+
+
+def test_integers_find_what_floats_do(traynet, tray, monkeypatch):
+    monkeypatch.setattr(windows, "OnnxNetwork", functools.partial(OnnxNetwork, exact=True))
+    in_floats, in_integers = counted(TrayNet(), tray.pixels), counted(traynet, tray.pixels)
+    assert len(in_integers) == pytest.approx(len(in_floats), rel=0.03)
+    assert scores.summary([scores.match(in_floats, in_integers)])["ap75"] > 0.9

@@ -12,7 +12,7 @@ import numpy as np
 from traplake import limits
 from traplake.dna.bits import PADDING, bytes_matching, inline, kernel, lowest_one
 from traplake.errors import DataError
-from traplake.sources.fastq_files import open_fastq
+from traplake.sources.fastq_files import open_fastq, record_too_long
 
 NAME, BASES, LENGTH, QUALITIES = range(4)
 """The columns of a block's `records`."""
@@ -112,10 +112,7 @@ def _bad_record(location: str, number: int, fault: int, ended: bool) -> DataErro
         )
     if ended:
         return DataError(f"{location} is cut short in record {number:,}. Copy it again.")
-    return DataError(
-        f"{location}: record {number:,} is over the limit of {limits.FASTQ_RECORD_BYTES:,} bytes. "
-        "Give amplicon reads, with four lines to a record."
-    )
+    return record_too_long(location, number)
 
 
 def read_blocks(location: str) -> Generator[Block, None, None]:

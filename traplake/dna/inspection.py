@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import itertools
 from collections.abc import Sequence
 
 import dnaio
@@ -12,7 +11,7 @@ from traplake.dna.primers import READS_INSPECTED, find_layout, parse_primers
 from traplake.errors import DataError, Problem
 from traplake.lake.run import Run
 from traplake.sources.codes import listed
-from traplake.sources.fastq_files import open_fastq
+from traplake.sources.fastq_files import open_fastq, record_too_long
 from traplake.sources.fastq_names import Library
 
 _MOST_LIBRARIES = 200
@@ -39,10 +38,12 @@ def inspect_reads(run: Run, libraries: Sequence[Library]) -> list[Problem]:
 def _first_reads(location: str) -> list[str]:
     """Read with dnaio, since a check should not wait for the compiler."""
     with open_fastq(location) as stream:
-        lines = (stream.readline(limits.FASTQ_RECORD_BYTES) for _ in range(8 * READS_INSPECTED))
-        head = b"".join(itertools.islice((line for line in lines if line.strip()), 4 * READS_INSPECTED))
+        text, goes_on = stream.read(limits.FASTQ_RECORD_BYTES), bool(stream.read(1))
+    lines = [line for line in io.BytesIO(text.removeprefix(codecs.BOM_UTF8)) if line.strip()]
+    if goes_on and not (lines := lines[: (len(lines) - 1) // 4 * 4]):
+        raise record_too_long(location, 1)
     try:
-        with dnaio.FastqReader(io.BytesIO(head.removeprefix(codecs.BOM_UTF8))) as records:
+        with dnaio.FastqReader(io.BytesIO(b"".join(lines[: 4 * READS_INSPECTED]))) as records:
             return [record.sequence.upper() for record in records]
     except dnaio.FileFormatError as error:
         raise DataError(f"{location} is cut, damaged or not FASTQ ({str(error)[:200]})") from error

@@ -7,6 +7,8 @@ from typing import Any
 from isal import isal_zlib
 from xopen import xopen
 
+from traplake import limits
+from traplake.errors import DataError
 from traplake.lake import files
 from traplake.sources.archives import reported
 
@@ -20,3 +22,10 @@ def open_fastq(location: str) -> Iterator[Any]:
                 yield stream
         except isal_zlib.error as error:  # type: ignore[misc]
             raise EOFError(error) from error
+
+
+def record_too_long(location: str, number: int) -> DataError:
+    return DataError(
+        f"{location}: record {number:,} is over the limit of {limits.FASTQ_RECORD_BYTES:,} bytes. "
+        "Give amplicon reads, with four lines to a record."
+    )
