@@ -45,13 +45,12 @@ def main(parts: list[str]) -> None:
         shutil.rmtree(folder / "many")
         # The hardest case for memory and for using the cores: everything in one library.
         (folder / "deep").mkdir(exist_ok=True)
-        for mate in (1, 2):
-            with (folder / "deep" / f"All_R{mate}.fastq.gz").open("wb") as joined:
-                for path in sorted((folder / "reads").glob(f"*_R{mate}.fastq.gz")) * 10:
-                    joined.write(path.read_bytes())
-        timings.append(
-            ("traplake denoise, the same reads ten times over as one library", 10 * pairs, denoise("deep", 1))
-        )
+        for times in (1, 10):
+            for mate in (1, 2):
+                with (folder / "deep" / f"All_R{mate}.fastq.gz").open("wb") as joined:
+                    for path in sorted((folder / "reads").glob(f"*_R{mate}.fastq.gz")) * times:
+                        joined.write(path.read_bytes())
+            timings.append(("traplake denoise, as one library", times * pairs, denoise("deep", 1)))
         shutil.rmtree(folder / "deep")
     ours = timings[0][2].seconds
     rows = [[tool, f"{count:,}", t.seconds, t.seconds / ours, t.peak_gb] for tool, count, t in timings]
