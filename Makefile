@@ -1,4 +1,4 @@
-PYTHON ?= $(firstword $(shell command -v python3.11) python3)
+PYTHON ?= python$(shell cat .python-version)
 CONDA ?= micromamba
 BIN := .venv/bin
 MODELS := .env-models

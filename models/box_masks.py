@@ -40,7 +40,7 @@ def masks_for_boxes(photo: Pixels, boxes: Numbers, segment: BoxSegmenter) -> Det
             for position, (index, (x, y)) in enumerate(zip(packed, places, strict=True)):
                 mask = found[position].moved(-x, -y, (cell, cell)).labels().astype(np.float32)
                 x0, y0, x1, y1 = np.floor(inner[index] + 0.5).astype(np.int64)
-                crops[index] = _resized(mask, sides[index])[y0:y1, x0:x1] >= 0.5
+                crops[int(index)] = _resized(mask, sides[index])[y0:y1, x0:x1] >= 0.5
     in_order = (crops[index] for index in range(len(boxes)))
     return Detections.from_crops(photo.shape[1::-1], np.floor(boxes[:, :2] + 0.5), in_order, scores)
 

@@ -43,11 +43,11 @@ def use_integers(model: Any, ranges: str) -> None:
     folding.run_passes(model)
     bounds = json.loads(ranges)
     for name, readers in _convolutions(model).items():
-        _round(readers[0].input_value(0), *bounds[name], levels=256)
+        _round(readers[0].input_value(0), bounds[name], levels=256)
         for kernel in (reader.input_value(1) for reader in readers):
             # Kernels use half of the range: without VNNI, the CPU adds pairs of products in 16 bits.
             top = 2 * np.abs(kernel.get_node().get_data()).max(axis=(1, 2, 3), keepdims=True) + 1e-9
-            _round(kernel, -top, top, levels=255)
+            _round(kernel, (-top, top), levels=255)
 
 
 def _convolutions(model: Any) -> dict[str, list[Any]]:
@@ -59,8 +59,8 @@ def _convolutions(model: Any) -> dict[str, list[Any]]:
     return readers
 
 
-def _round(tensor: Any, low: Any, high: Any, levels: int) -> None:
-    users, bounds = tensor.get_target_inputs(), [np.asarray(end, np.float32) for end in (low, high)]
+def _round(tensor: Any, ends: Sequence[Any], levels: int) -> None:
+    users, bounds = tensor.get_target_inputs(), [np.asarray(end, np.float32) for end in ends]
     rounded = openvino.opset13.fake_quantize(tensor, *bounds, *bounds, levels)
     for user in users:
         user.replace_source_output(rounded.output(0))

@@ -2,12 +2,9 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     if not sys.stderr.isatty():
         return items
     from rich import console, markup, progress

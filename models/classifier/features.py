@@ -1,5 +1,6 @@
 """What describes a crop: its size, colour and outline, and optionally a pretrained network's view of it."""
 
+import itertools
 from collections.abc import Sequence
 
 import cv2
@@ -21,8 +22,8 @@ _LEVELS = (0.15, 0.4, 0.7)
 def describe(crops: Sequence[np.ndarray], backbone: str = PLAIN) -> np.ndarray:
     """One row for each RGB crop of an animal's box. There must be at least one."""
     parts = []
-    for start in range(0, len(crops), _BATCH):
-        squares = [_square(crop) for crop in crops[start : start + _BATCH]]
+    for batch in itertools.batched(crops, _BATCH, strict=False):
+        squares = [_square(crop) for crop in batch]
         learnt = [] if backbone == PLAIN else [embed(backbone, [_resized(one, SIDE) for one in squares])]
         parts.append(np.hstack([_plain_features(squares), *learnt]))
     return np.concatenate(parts)

@@ -153,7 +153,7 @@ def _enlarged(logits: NDArray[np.float32], side: int) -> NDArray[np.bool_]:
     """A crop's mask in the photo's own pixels, without stray pieces."""
     count, pieces = cv2.connectedComponents((logits > _FAINT_LOGIT).view(np.uint8))
     if count > 2:
-        body = np.bincount(pieces[logits > 0], minlength=1).argmax()
+        body = np.bincount(pieces[logits > 0].astype(int), minlength=1).argmax()
         logits = np.where(pieces == body, logits, np.minimum(logits, _FAINT_LOGIT))
     # As bytes, since a crop can be as large as the photo.
     return cv2.resize((16 * logits + 128).clip(0, 255).astype(np.uint8), (side, side)) >= 128

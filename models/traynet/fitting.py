@@ -1,7 +1,6 @@
 """The training loop. The finder learns from views, and the outliner from crops at its proposals."""
 
 import io
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from torch.utils.data import DataLoader
 
 from traplake.errors import DataError
 from traplake.lake import files
+from traplake.lake.executor import core_count
 from traplake.models.torch_device import DEVICE, fastest_precision
 from traplake.models.traynet import lessons
 from traplake.models.traynet.batches import Batch, Batches
@@ -77,9 +77,7 @@ def fit(
 
 def _loader(batches: Batches, steps: range) -> DataLoader[Batch]:
     """One core cannot feed a GPU. Without one, the cores are better spent on the networks."""
-    workers = (
-        0 if DEVICE == "cpu" else min((os.cpu_count() or 1) - 1, _MOST_WORKERS_PER_SCALE * batches.scale)
-    )
+    workers = 0 if DEVICE == "cpu" else min(core_count() - 1, _MOST_WORKERS_PER_SCALE * batches.scale)
     return DataLoader(
         batches, None, sampler=steps, num_workers=workers, pin_memory=workers > 0, worker_init_fn=_one_thread
     )

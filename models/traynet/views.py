@@ -72,7 +72,7 @@ class View:
         centre, self.level = _draw_place(rng, example, zoom)
         turn = rng.uniform(0, 2 * math.pi) if example.outlined.all() else rng.integers(4) * math.pi / 2
         cos, sin = math.cos(turn), math.sin(turn)
-        stretch = rng.lognormal(0, 0.06, 2) * (rng.choice([1, -1]), 1)
+        stretch = rng.lognormal(0, 0.06, 2) * np.array([rng.choice([1, -1]), 1])
         axes = np.array([[cos, -sin], [sin, cos]]) * stretch * 2**self.level / zoom
         self._frame = np.c_[axes, centre - axes @ rng.uniform(0.2, 0.8, 2) * VIEW_PX]
         self._levels = example.levels()

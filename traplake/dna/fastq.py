@@ -81,7 +81,7 @@ def _find_records(text: Any, at: int, end: int, records: Any) -> tuple[int, int,
     return count, at, -1
 
 
-def _blocks(location: str) -> Generator[Block, None, None]:
+def _blocks(location: str) -> Generator[Block]:
     """A block stays valid until the second one after it is asked for."""
     texts = [np.empty(_BLOCK_BYTES + PADDING, np.uint8) for _ in range(2)]
     rest, seen, ended = texts[0][:0], 0, False
@@ -115,7 +115,7 @@ def _bad_record(location: str, number: int, fault: int, ended: bool) -> DataErro
     return record_too_long(location, number)
 
 
-def read_blocks(location: str) -> Generator[Block, None, None]:
+def read_blocks(location: str) -> Generator[Block]:
     """A block stays valid until the next one is asked for."""
     with contextlib.closing(_blocks(location)) as blocks, ThreadPoolExecutor(1) as ahead:
         coming = ahead.submit(next, blocks, None)

@@ -3,27 +3,24 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any, TypeVar
+from typing import Any
 
 from traplake.errors import DataError, UsageError
-
-T = TypeVar("T")
 
 
 def core_count() -> int:
     """The cores that this process may use, which a batch scheduler may have limited."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def _attempt(function: Callable[..., T], arguments: tuple[Any, ...]) -> T | DataError:
+def _attempt[T](function: Callable[..., T], arguments: tuple[Any, ...]) -> T | DataError:
     try:
         return function(*arguments)
     except DataError as error:
         return error
 
 
-def execute(
+def execute[T](
     function: Callable[..., T],
     calls: Sequence[tuple[Any, ...]],
     cluster: str | None = None,
@@ -44,7 +41,7 @@ def execute(
         pool.shutdown(cancel_futures=True)
 
 
-def _on_cluster(
+def _on_cluster[T](
     function: Callable[..., T], calls: Sequence[tuple[Any, ...]], address: str
 ) -> Iterator[tuple[int, T | DataError]]:
     try:

@@ -2,11 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import polars as pl
-
-Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 TEXT = pl.String()
 INTEGER = pl.Int64()
@@ -43,7 +40,7 @@ class Table:
     def from_rows(self, rows: Sequence[Mapping[str, object]]) -> pl.DataFrame:
         return pl.DataFrame(rows, schema=self.schema)
 
-    def conform(self, frame: Frame) -> Frame:
+    def conform[Frame: (pl.DataFrame, pl.LazyFrame)](self, frame: Frame) -> Frame:
         """The declared columns, typed and in order; those that the frame lacks are null."""
         given, declared = frame.collect_schema(), self.schema
         others = [name for name in given if name not in declared] if self.keeps_other_columns else []

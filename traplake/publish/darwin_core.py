@@ -93,7 +93,11 @@ def write_dwca(request: Request) -> None:
         inputs=results.inputs,
     )
     target = request.file("dwca.zip")
-    with written_aside(target) as path, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+    # Sequences deflate many times slower at the usual level, for little gain.
+    with (
+        written_aside(target) as path,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=2) as archive,
+    ):
         archive.writestr("meta.xml", TEMPLATES.get_template("meta.xml").render(members=members))
         archive.writestr("eml.xml", eml)
         for member in members:

@@ -69,12 +69,13 @@ def compose_tray(cutouts: Sequence[Sprite], seed: int, size: Size, animals: int)
 def compose_varied_tray(cutouts: Sequence[Sprite], seed: int, size: Size) -> Tray:
     """For training: cut-outs and drawn animals, in a look, a scale and a crowding drawn at random."""
     rng = np.random.default_rng(seed)
-    median_area = rng.choice([200, 350, 500, 1000, 4000], p=(0.2, 0.35, 0.2, 0.15, 0.1))
+    median_area = int(rng.choice([200, 350, 500, 1000, 4000], p=(0.2, 0.35, 0.2, 0.15, 0.1)))
     areas = _draw_areas(rng, median_area, 400, size)
     areas = areas[: 1 + np.searchsorted(areas.cumsum(), rng.uniform(0.03, 0.14) * size[0] * size[1])]
     drawn = rng.choice([0, 0.15, 0.7]) if cutouts else 1
+    orders = [*ORDERS, "Diptera", "Diptera"]
     sprites = [
-        draw_animal(rng, rng.choice([*ORDERS, "Diptera", "Diptera"]), min(1.7 * area**0.5, min(size) / 7))
+        draw_animal(rng, str(rng.choice(orders)), min(1.7 * area**0.5, min(size) / 7))
         if rng.random() < drawn
         else _pose(rng, cutouts, area)
         for area in areas

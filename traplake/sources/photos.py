@@ -126,7 +126,7 @@ def _decode(image: Image.Image) -> Pixels:
     if image.mode.startswith(("I", "F")):
         # Pillow would clip these at 255. Cameras often fill only 10, 12 or 14 of the 16 bits.
         grey = np.nan_to_num(np.asarray(image, np.float32))
-        white = 2.0 ** np.ceil(np.log2(max(grey.max(), 1)))
+        white = 2.0 ** np.ceil(np.log2(grey.max(initial=1)))
         image = Image.fromarray((grey * (255 / white)).clip(0, 255).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -1,5 +1,6 @@
 """BOLD v5: the records of a query, and the photos of specimens."""
 
+import itertools
 import json
 import urllib.parse
 from collections.abc import Sequence
@@ -108,8 +109,7 @@ def list_photos(
         )
 
     photos: list[Photo] = []
-    for start in range(0, len(process_ids), _IDS_PER_REQUEST):
-        ids = ",".join(process_ids[start : start + _IDS_PER_REQUEST])
+    for ids in map(",".join, itertools.batched(process_ids, _IDS_PER_REQUEST, strict=False)):
         # Commas stay unescaped, to keep the address below what the server takes.
         url = f"{PHOTOS_URL}/images?processids={urllib.parse.quote(ids, safe=',')}"
         photos += client.get_json(url, lambda reply: [photo(entry) for entry in reply])

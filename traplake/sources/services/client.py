@@ -10,15 +10,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx
 import tenacity
 
 from traplake import limits
 from traplake.errors import DataError
-
-T = TypeVar("T")
 
 MIRROR_VARIABLE = "TRAPLAKE_MIRROR"
 ATTEMPTS = 6
@@ -88,7 +86,7 @@ class Client:
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._http.close()
 
-    def retrying(self, url: str, attempt: Callable[[], T]) -> T:
+    def retrying[T](self, url: str, attempt: Callable[[], T]) -> T:
         """Call `attempt` until it raises no BadReply, waiting longer each time."""
         retry = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(BadReply),
@@ -125,7 +123,7 @@ class Client:
         except httpx.RequestError as error:
             raise BadReply(f"the connection failed or was cut ({type(error).__name__})") from None
 
-    def get(self, url: str, parse: Callable[[bytes], T], **query: Any) -> T:
+    def get[T](self, url: str, parse: Callable[[bytes], T], **query: Any) -> T:
         """A small reply, parsed. A reply that `parse` cannot take is asked for again."""
         address = str(httpx.URL(url, params=query)) if query else url
 
@@ -146,7 +144,7 @@ class Client:
 
         return self.retrying(url, attempt)
 
-    def get_json(self, url: str, parse: Callable[[Any], T], **query: Any) -> T:
+    def get_json[T](self, url: str, parse: Callable[[Any], T], **query: Any) -> T:
         return self.get(url, lambda content: parse(json.loads(content)), **query)
 
     def _route(self, request: httpx.Request) -> None:
