@@ -36,9 +36,9 @@ class Gemini:
     def __init__(self, settings: GeminiSettings, cache: Path) -> None:
         if not (key := os.environ.get(KEY_VARIABLE, "").strip()):
             raise UsageError(f"gemini needs a key from Google AI Studio in the variable {KEY_VARIABLE}.")
-        self._client = genai.Client(
-            api_key=key, vertexai=False, http_options=types.HttpOptions(timeout=_TIMEOUT_MS)
-        )
+        # Left to itself, the client takes httpx2 where that is installed, whose errors are other classes.
+        options = types.HttpOptions(timeout=_TIMEOUT_MS, httpx_client=httpx.Client())
+        self._client = genai.Client(api_key=key, vertexai=False, http_options=options)
         self._key, self._settings, self._cache = key, settings, cache
         self._instruction = _INSTRUCTION.format(settings.max_boxes)
         self._next_request = 0.0

@@ -77,6 +77,13 @@ def test_gemini_keeps_its_pace_and_waits_as_long_as_it_is_told(tmp_path, monkeyp
     assert [wait for wait in waits if wait] == [37, 6]
 
 
+def test_gemini_asks_again_after_a_dropped_connection(tmp_path, monkeypatch):
+    monkeypatch.setattr(gemini, "time", SimpleNamespace(sleep=lambda _: None, monotonic=lambda: 0))
+    with gemini_api(monkeypatch, (None, None), REPLY) as requests:
+        assert gemini.Gemini(FAST, tmp_path)(TILE).corners == KNOWN
+    assert len(requests) == 2
+
+
 def test_a_refused_key_ends_the_model_and_is_not_repeated(tmp_path, monkeypatch):
     refusal = (
         403,

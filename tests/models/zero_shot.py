@@ -134,7 +134,10 @@ def said(text):
 
 @contextlib.contextmanager
 def gemini_api(monkeypatch, *replies):
-    """Serves pairs of status and body in turn, the last one for ever. Yields the requests as they come."""
+    """Serves pairs of status and body in turn, the last one for ever. Yields the requests as they come.
+
+    A status of None drops the connection.
+    """
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -144,6 +147,8 @@ def gemini_api(monkeypatch, *replies):
             requests.append(
                 {"path": self.path, "key": self.headers["x-goog-api-key"], "at": time.monotonic(), **body}
             )
+            if status is None:
+                return
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.end_headers()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from traplake.dna.bits import inline, kernel
+from traplake.dna.bits import inline, kernel, unsigned
 
 UNKNOWN = 255
 LONGEST_QUERY, LONGEST_TARGET = 2000, 25_000
@@ -70,6 +70,51 @@ def _diagonals(votes: Any, best: int, size: int) -> tuple[int, int]:
     return second, third
 
 
+@inline
+def _best_diagonal(target: Any, places: Any, stamp: int, width: int, bits: int, word: int, votes: Any) -> int:
+    for at in range(len(target) + width):
+        votes[at] = 0
+    code = known = best = most = 0
+    for at in range(len(target)):
+        code, known = roll(code, known, target[at], bits, (1 << bits * word) - 1)
+        place = places[unsigned(code)] - stamp
+        if place >= 0 and known >= word:
+            diagonal = at - place + width
+            count = votes[unsigned(diagonal)] + 1
+            votes[unsigned(diagonal)] = count
+            if count > most:
+                best, most = diagonal, count
+    return best
+
+
+@inline
+def _along_one(query: Any, target: Any, shift: int) -> tuple[int, int]:
+    """The differences, and the letters compared. It has no branch, so it compiles to vector code."""
+    ours, theirs = query[max(0, -shift) :], target[max(0, shift) :]
+    differences = overlap = 0
+    for at in range(min(len(ours), len(theirs))):
+        known = (ours[at] != UNKNOWN) & (theirs[at] != UNKNOWN)
+        differences += known & (ours[at] != theirs[at])
+        overlap += known
+    return differences, overlap
+
+
+@inline
+def _along_three(query: Any, target: Any, best: int, second: int, third: int, gap: int) -> tuple[int, int]:
+    one = two = three = overlap = 0
+    size = len(target)
+    for at in range(max(0, -best), min(len(query), size - best)):
+        letter = query[at]
+        if letter == UNKNOWN or target[at + best] == UNKNOWN:
+            continue
+        overlap += 1
+        switch = min(one, min(two, three)) + gap
+        one = min(one, switch) + (letter != target[at + best])
+        two = min(two, switch) + (not 0 <= at + second < size or letter != target[at + second])
+        three = min(three, switch) + (not 0 <= at + third < size or letter != target[at + third])
+    return min(one, min(two, three)), overlap
+
+
 @kernel
 def _compare(
     queries: Any,
@@ -95,35 +140,13 @@ def _compare(
             if pairs[row, column] < 0:
                 continue
             target = targets[starts[pairs[row, column]] : starts[pairs[row, column] + 1]]
-            size = len(target)
-            for at in range(size + width):
-                votes[at] = 0
-            code = known = best = 0
-            for at in range(size):
-                code, known = roll(code, known, target[at], bits, mask)
-                if known >= word and places[code] >= stamp:
-                    diagonal = at - (places[code] - stamp) + width
-                    votes[diagonal] += 1
-                    if votes[diagonal] > votes[best]:
-                        best = diagonal
-            second, third = _diagonals(votes, best, size + width)
-            one = two = three = overlap = 0
-            for at in range(max(0, width - best), min(width, size + width - best)):
-                letter, there = query[at], at - width
-                if letter == UNKNOWN or target[there + best] == UNKNOWN:
-                    continue
-                overlap += 1
-                if second == best:
-                    one += letter != target[there + best]
-                    two = three = one
-                    continue
-                switch = min(one, min(two, three)) + gap
-                one = min(one, switch) + (letter != target[there + best])
-                two = min(two, switch) + (not 0 <= there + second < size or letter != target[there + second])
-                three = min(three, switch) + (
-                    not 0 <= there + third < size or letter != target[there + third]
-                )
-            out[0, row, column], out[1, row, column] = min(one, min(two, three)), overlap
+            best = _best_diagonal(target, places, stamp, width, bits, word, votes)
+            second, third = _diagonals(votes, best, len(target) + width)
+            if second == best:
+                found = _along_one(query, target, best - width)
+            else:
+                found = _along_three(query, target, best - width, second - width, third - width, gap)
+            out[0, row, column], out[1, row, column] = found
 
 
 def compare(

@@ -28,6 +28,9 @@ _njit: Any = numba.njit
 intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
 inline: Callable[[Callable[..., Any]], Any] = _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
+unsigned: Any = numba.uint32
+"""An index of this type spares the check for counting from the end."""
+
 _WORD = ir.IntType(64)
 _BYTE = ir.IntType(8)
 _BYTES = ir.VectorType(_BYTE, 64)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from traplake.dna.alignment import DNA, LONGEST_QUERY, LONGEST_TARGET, compare, other_strand, roll, starts_of
-from traplake.dna.bits import inline, kernel
+from traplake.dna.bits import inline, kernel, unsigned
 from traplake.lake.store import Lake
 from traplake.sources.lineages import NAME_COLUMNS, names_frame
 
@@ -46,6 +46,29 @@ def _post(bases: Any, starts: Any, kept: int, shift: int, offsets: Any, postings
                     offsets[word >> shift] += 1
 
 
+@inline
+def _count_from(votes: Any, least: int) -> int:
+    count = unsigned(0)
+    for at in range(len(votes)):
+        count = unsigned(count + (votes[at] >= np.uint16(least)))
+    return count
+
+
+@inline
+def _take_best(votes: Any, most: int, out: Any) -> None:
+    """Fills `out` with the barcodes that have most votes. Whole passes of vector code beat any list."""
+    least = 1
+    while least < most:
+        middle = (least + most + 1) // 2
+        least, most = (middle, most) if _count_from(votes, middle) >= len(out) else (least, middle - 1)
+    room, taken = len(out) - _count_from(votes, least + 1), 0
+    for barcode in range(len(votes)):
+        if votes[barcode] >= least and taken < len(out) and (room > 0 or votes[barcode] > least):
+            room -= votes[barcode] == least
+            out[taken] = barcode
+            taken += 1
+
+
 @kernel
 def _shortlist(
     queries: Any,
@@ -56,8 +79,6 @@ def _shortlist(
     budget: int,
     buckets: Any,
     votes: Any,
-    seen: Any,
-    levels: Any,
     out: Any,
 ) -> None:
     """The barcodes that share most of each query's rarer words. Common words cost most and say least."""
@@ -69,30 +90,18 @@ def _shortlist(
             if known >= _WORD and word < kept:
                 buckets[words] = word >> shift
                 words += 1
-        spent = used = count = smallest = 0
+        for barcode in range(len(votes)):
+            votes[barcode] = 0
+        spent = used = smallest = 0
         while smallest <= len(postings) and (spent < budget or used < _LEAST_WORDS):
             largest = smallest + smallest // 2 + 8
             for bucket in buckets[:words]:
                 if smallest < offsets[bucket + 1] - offsets[bucket] <= largest:
-                    for barcode in postings[offsets[bucket] : offsets[bucket + 1]]:
-                        seen[count] = barcode
-                        count += votes[barcode] == 0
-                        votes[barcode] = min(votes[barcode] + 1, len(levels) - 1)
+                    for at in range(offsets[bucket], offsets[bucket + 1]):
+                        votes[unsigned(postings[unsigned(at)])] += 1
                     spent, used = spent + offsets[bucket + 1] - offsets[bucket], used + 1
             smallest = largest
-        for barcode in seen[:count]:
-            levels[votes[barcode]] += 1
-        room, least = out.shape[1], len(levels) - 1
-        while least > 1 and levels[least] < room:
-            room, least = room - levels[least], least - 1
-        taken = 0
-        for barcode in seen[:count]:
-            if votes[barcode] > least or (votes[barcode] == least and room > 0):
-                room -= votes[barcode] == least
-                out[row, taken] = barcode
-                taken += 1
-            levels[votes[barcode]] = 0
-            votes[barcode] = 0
+        _take_best(votes, used, out[row])
 
 
 @dataclass(frozen=True)
@@ -188,12 +197,7 @@ class Index:
 
     def _search(self, queries: np.ndarray) -> Hits:
         pairs = np.full((len(queries), _CANDIDATES), -1, np.int64)
-        scratch = (
-            np.zeros(LONGEST_QUERY, np.int64),
-            np.zeros(len(self), np.int16),
-            np.zeros(len(self) + 1, np.int32),
-            np.zeros(LONGEST_QUERY, np.int64),
-        )
+        scratch = np.zeros(LONGEST_QUERY, np.int64), np.zeros(len(self), np.uint16)
         budget = max(30_000, len(self) // 10)
         _shortlist(queries, self.kept, self.shift, self.offsets, self.postings, budget, *scratch, pairs)
         return Hits(self.lineage_of[pairs], *compare(queries, self.bases, self.starts, pairs, DNA))
