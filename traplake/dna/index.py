@@ -55,9 +55,12 @@ def _count_from(votes: Any, least: int) -> int:
 
 
 @inline
-def _take_best(votes: Any, most: int, out: Any) -> None:
+def _take_best(votes: Any, out: Any) -> None:
     """Fills `out` with the barcodes that have most votes. Whole passes of vector code beat any list."""
-    least = 1
+    top = np.uint16(0)
+    for barcode in range(len(votes)):
+        top = max(top, votes[barcode])
+    least, most = 1, int(top)
     while least < most:
         middle = (least + most + 1) // 2
         least, most = (middle, most) if _count_from(votes, middle) >= len(out) else (least, middle - 1)
@@ -101,7 +104,7 @@ def _shortlist(
                         votes[unsigned(postings[unsigned(at)])] += 1
                     spent, used = spent + offsets[bucket + 1] - offsets[bucket], used + 1
             smallest = largest
-        _take_best(votes, used, out[row])
+        _take_best(votes, out[row])
 
 
 @dataclass(frozen=True)
